@@ -1,7 +1,12 @@
 """The error that stands for a user's mistake, and the wording that its messages share."""
 
 import difflib
+import logging
+import numbers
 from collections.abc import Collection, Iterable
+
+# Notes for the user. Python prints warnings to standard error unless the program says otherwise.
+log = logging.getLogger("jfsl")
 
 
 class InputError(ValueError):
@@ -30,3 +35,16 @@ def check_range(name: str, value: object, low: float, high: float = float("inf")
     if isinstance(value, int | float) and not (low <= value <= high and abs(value) != float("inf")):
         allowed = f"at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
         raise InputError(f"{name} is {value}, but must be {allowed}.")
+
+
+def check_positive(name: str, value: object) -> None:
+    """Refuse a number that is not above zero, or not finite. Traced values and None pass."""
+    if isinstance(value, int | float) and not 0 < value < float("inf"):
+        raise InputError(f"{name} is {value}, but must be a finite number above 0.")
+
+
+def check_count(name: str, value: object, low: int, high: float = float("inf")) -> None:
+    """Refuse anything but a whole number in `[low, high]`."""
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+        raise InputError(f"{name} is {value!r}, but must be a whole number.")
+    check_range(name, int(value), low, high)

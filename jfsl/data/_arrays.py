@@ -1,0 +1,72 @@
+"""Arrays `x` and `y`, in memory or in an `.npz` file."""
+
+import unicodedata
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jfsl.data._dataset import Dataset, Preprocessing
+from jfsl.errors import InputError, log, some
+
+
+def label_text(label: object) -> str:
+    """A label as it was typed, without surrounding spaces. 7.0 is 7, and None or NaN is no label."""
+    if isinstance(label, float | np.floating):
+        return "" if np.isnan(label) else str(int(label)) if float(label).is_integer() else str(label)
+    text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else "" if label is None else label
+    return unicodedata.normalize("NFC", str(text).strip())
+
+
+def _examples(x: np.ndarray, source: str) -> np.ndarray:
+    """Vectors as float32. Images as `[n, h, w, c]`, and as bytes where their values run from 0 to 255."""
+    if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4:
+        raise InputError(
+            f"{source}: x holds {x.dtype} in shape {x.shape}, but must hold numbers, as [n, features], "
+            "[n, height, width] or [n, height, width, channels]."
+        )
+    if x.ndim % 2:
+        x = x[..., None]
+    elif x.ndim == 4 and x.shape[1] in (1, 3) and min(x.shape[2:]) > 4:
+        log.warning(f"{source}: x has shape {x.shape}, and is read as [n, channels, height, width].")
+        x = x.transpose(0, 2, 3, 1)
+    bytes_in_range = x.ndim == 4 and x.size and x.min() >= 0 and 1 < x.max() <= 255
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(x, np.uint8 if bytes_in_range and (x == x.round()).all() else np.float32)
+
+
+def from_arrays(x: ArrayLike, y: ArrayLike | None, source: str = "the data") -> Dataset:
+    """A data set from examples and labels, row for row."""
+    try:
+        examples = _examples(np.asarray(x), source)
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"{source}: the rows of x differ in shape. They must all have one.") from None
+    labels = np.full(len(examples), "") if y is None else np.asarray(y, object)
+    if labels.shape not in ((len(examples),), (len(examples), 1)):
+        raise InputError(
+            f"{source}: y has shape {labels.shape}, but must hold one label for each of x's {len(examples):,} rows."
+        )
+    inputs = [f"row {row}" for row in range(len(examples))]
+    preprocessing = Preprocessing(examples.shape[1:], pixels=examples.dtype == np.uint8)
+    return Dataset.from_labels(examples, [label_text(label) for label in labels.ravel()], inputs, source, preprocessing)
+
+
+def read_npz(path: Path, labelled: bool) -> Dataset:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            names = {name.lower(): name for name in sorted(archive.files)}
+            x, y = (archive[names[name]] if name in names else None for name in "xy")
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if "allow_pickle" in str(error):
+            raise InputError(
+                f"{path} holds Python objects, which could run code when loaded. Save x as numbers, and y as "
+                "numbers or as `y.astype(str)`."
+            ) from None
+        raise InputError(f"{path} is damaged, or not an .npz file: {error}") from None
+    if x is None or (y is None and labelled):
+        raise InputError(f"{path} needs arrays named x and y, but has {some(names.values()) or 'none'}.")
+    return from_arrays(x, y, str(path))

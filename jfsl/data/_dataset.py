@@ -1,0 +1,134 @@
+"""Examples in memory, with their classes."""
+
+import dataclasses
+import hashlib
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from jaxtyping import Int
+
+from jfsl.errors import InputError, some
+
+if TYPE_CHECKING:
+    from jfsl.data._splits import Splits
+
+UNLABELLED = -1
+
+
+@dataclasses.dataclass(frozen=True)
+class Preprocessing:
+    """How files became examples. A model keeps it, so that later files are read in the same way.
+
+    Attributes:
+        shape: the shape of one example.
+        pixels: examples are bytes, which are used as values from 0 to 1.
+        inverted: dark became light, so that ink is 1 and paper 0. None for arrays, where nobody knows.
+        columns: the names of a table's features, in order.
+    """
+
+    shape: tuple[int, ...]
+    pixels: bool = False
+    inverted: bool | None = None
+    columns: tuple[str, ...] | None = None
+    label_column: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(self.shape))
+        object.__setattr__(self, "columns", self.columns and tuple(self.columns))
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Examples in input order.
+
+    Attributes:
+        x: `[n, d]` float32 vectors, or `[n, h, w, c]` images as uint8 pixels or float32.
+        y: each example's position in `classes`, or -1 without a label.
+        classes: the labels as typed, sorted.
+        inputs: each example's file or row, for messages and outputs.
+        source: the name or path that the data came from.
+        splits: the published class split of a named set.
+    """
+
+    x: np.ndarray
+    y: Int[np.ndarray, " n"]
+    classes: tuple[str, ...]
+    inputs: Sequence[str]
+    source: str
+    preprocessing: Preprocessing
+    splits: "Splits | None" = None
+
+    @classmethod
+    def from_labels(
+        cls, x: np.ndarray, labels: Sequence[str], inputs: Sequence[str], source: str, preprocessing: Preprocessing
+    ) -> Self:
+        """Number the labels, of which an empty one means none, and refuse values that are not finite."""
+        if not x.size:
+            raise InputError(f"{source} holds no examples.")
+        if x.dtype != np.uint8 and not np.isfinite(x).all():
+            row, column = np.argwhere(~np.isfinite(x.reshape(len(x), -1)))[0]
+            place = f", column {preprocessing.columns[column]!r}" if preprocessing.columns else ""
+            raise InputError(
+                f"{source}, {inputs[row]}{place}: a value is missing, NaN, infinite or beyond 3e38. "
+                "Fill it in, or remove the row."
+            )
+        classes = tuple(sorted(set(labels) - {""}))
+        numbers = {name: number for number, name in enumerate(classes)}
+        y = np.array([numbers.get(label, UNLABELLED) for label in labels], np.int32)
+        return cls(x, y, classes, inputs, source, preprocessing)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.source!r}: {len(self):,} examples {self.x.shape[1:]}, {len(self.classes):,} classes)"
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each example's label as text; empty without one."""
+        return np.array([*self.classes, ""])[self.y]
+
+    def select(self, classes: Collection[str]) -> Self:
+        """The examples of some classes. They keep their numbers in `y`."""
+        wanted = set(classes)
+        rows = np.flatnonzero(np.array([name in wanted for name in (*self.classes, "")])[self.y])
+        if len(rows) == len(self):
+            return self
+        return dataclasses.replace(self, x=self.x[rows], y=self.y[rows], inputs=[self.inputs[i] for i in rows])
+
+    def check_labelled(self) -> None:
+        """Refuse examples without a label."""
+        rows = np.flatnonzero(self.y == UNLABELLED)
+        if len(rows):
+            remedy = (
+                "Put each image in a sub-folder named after its class."
+                if self.preprocessing.inverted is not None
+                else "Label them or remove them."
+            )
+            raise InputError(f"{self.source}: no label for {some(self.inputs[i] for i in rows)}. {remedy}")
+
+    def check_fills(self, role: str, way: int, shot: int, query: int) -> None:
+        """Refuse data that cannot fill every episode of this size. `role` says which classes these are."""
+        numbers, sizes = np.unique(self.y, return_counts=True)
+        if len(numbers) < way:
+            remedy = f"Lower the way to {len(numbers)}, or add classes." if len(numbers) > 1 else "Add classes."
+            raise InputError(
+                f"{self.source}: a {way}-way episode needs {way} {role}, but there are {len(numbers)}. {remedy}"
+            )
+        small = np.argsort(sizes, kind="stable")[: (sizes < shot + query).sum()]
+        if len(small):
+            named = ", ".join(f"{self.classes[numbers[i]]!r} has {sizes[i]}" for i in small[:5])
+            rest = f", and {len(small) - 5:,} more have too few" if len(small) > 5 else ""
+            raise InputError(
+                f"{self.source}: {shot} shots and {query} queries need {shot + query} examples of each of the "
+                f"{role}, but {named}{rest}. Lower --shot or --query, add examples, or leave classes out "
+                "with --splits."
+            )
+
+    def fingerprint(self) -> str:
+        """A digest of the examples and their labels."""
+        digest = hashlib.sha256(repr((self.x.shape, self.classes)).encode())
+        digest.update(np.ascontiguousarray(self.x).data)
+        digest.update(self.y.data)
+        return digest.hexdigest()

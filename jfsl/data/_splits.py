@@ -1,0 +1,85 @@
+"""Which classes are for training, validation and testing."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jfsl.data._dataset import Dataset
+from jfsl.errors import InputError, check_choice, some
+
+_ROTATION = re.compile(r"/rot(090|180|270)$")
+
+
+class Splits(NamedTuple):
+    train: tuple[str, ...] = ()
+    val: tuple[str, ...] = ()
+    test: tuple[str, ...] = ()
+
+
+SplitsLike = Splits | Mapping[str, Sequence[str | int]] | str | os.PathLike[str]
+
+
+def unrotated(name: str) -> str:
+    """The class that `name` is a rotated copy of, or `name` itself."""
+    return _ROTATION.sub("", name)
+
+
+def _read(path: Path) -> object:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read the split file {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"The split file {path} is not valid JSON in UTF-8: {error}.") from None
+
+
+def resolve_splits(splits: SplitsLike, dataset: Dataset) -> Splits:
+    """Check a split, or a JSON file of one, against the data. Rotated copies follow their original."""
+    origin = "The split"
+    given: object = splits._asdict() if isinstance(splits, Splits) else splits
+    if isinstance(splits, str | os.PathLike):
+        origin, given = str(splits), _read(Path(splits))
+    if not isinstance(given, Mapping) or any(
+        isinstance(names, str) or not hasattr(names, "__len__") for names in given.values()
+    ):
+        raise InputError(f'{origin} must look like {{"train": [...], "val": [...], "test": [...]}}.')
+    for key in given:
+        check_choice(f"key in {origin}:", key, Splits._fields)
+
+    listed = {key: {str(name).strip() for name in given.get(key, ())} for key in Splits._fields}
+    counts = Counter(name for names in listed.values() for name in names)
+    if twice := sorted(name for name, count in counts.items() if count > 1):
+        raise InputError(f"{origin} lists {some(twice)} in more than one part. Keep each class in one.")
+    if unknown := sorted(counts.keys() - set(dataset.classes)):
+        raise InputError(
+            f"{origin} lists {some(unknown)}, which {dataset.source} lacks. Its classes are {some(dataset.classes)}."
+        )
+    owners = {name: name if name in counts else unrotated(name) for name in dataset.classes}
+    return Splits(*(tuple(name for name in owners if owners[name] in names) for names in listed.values()))
+
+
+def draw_splits(dataset: Dataset, seed: int, way: int, train_way: int) -> Splits:
+    """Three fifths of the classes for training and a fifth each for validation and testing, as the ways allow.
+
+    The order comes from a hash of the seed and each name, so no library version or listing order changes it.
+    """
+    originals = {unrotated(name) for name in dataset.classes} & set(dataset.classes)
+    originals |= {name for name in dataset.classes if unrotated(name) not in originals}
+    names = sorted(originals, key=lambda name: hashlib.sha256(f"{seed} {name!a}".encode()).digest())
+    spare = len(names) - train_way - way - 2
+    if spare < 0:
+        raise InputError(
+            f"{dataset.source} has {len(names)} classes, but training needs {train_way + way + 2}: {train_way} to "
+            f"train on, 2 to validate and {way} to test. Lower --way or --train-way, add classes, or use "
+            "`jfsl evaluate`, which needs no training."
+        )
+    share = max(round(len(names) / 5), way)
+    val = min(share, 2 + spare)
+    test = min(share, len(names) - train_way - val)
+    parts = Splits(tuple(names[test + val :]), tuple(names[test : test + val]), tuple(names[:test]))
+    return resolve_splits(parts, dataset)

@@ -1,0 +1,7 @@
+"""Encoders turn examples into features."""
+
+from jfsl.encoders._base import Encoder, Variables, custom, from_module, identity
+from jfsl.encoders._conv4 import conv4
+from jfsl.encoders._dense import linear, mlp
+
+__all__ = ["Encoder", "Variables", "conv4", "custom", "from_module", "identity", "linear", "mlp"]

@@ -1,0 +1,25 @@
+"""The only code that batches or compiles: embedding, evaluation and training, on arrays."""
+
+from jfsl.engine._augment import augmentation
+from jfsl.engine._embed import embed
+from jfsl.engine._evaluate import evaluate
+from jfsl.engine._learner import Learner, Weights, episode_keys, init_weights, weight_shapes
+from jfsl.engine._step import TrainState
+from jfsl.engine._train import Examples, Progress, Validation, start, train
+
+__all__ = [
+    "Examples",
+    "Learner",
+    "Progress",
+    "TrainState",
+    "Validation",
+    "Weights",
+    "augmentation",
+    "embed",
+    "episode_keys",
+    "evaluate",
+    "init_weights",
+    "start",
+    "train",
+    "weight_shapes",
+]

@@ -1,0 +1,92 @@
+"""The training loop: chunks of steps, validation, early stopping and the best weights."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from jfsl.engine._embed import embed
+from jfsl.engine._evaluate import evaluate
+from jfsl.engine._learner import Learner, Weights
+from jfsl.engine._step import TrainState, init_state, run_steps
+from jfsl.episodes import Task, class_index
+from jfsl.recipe import Recipe
+
+_SECONDS_PER_CHUNK = 2.0  # Ctrl-C and the progress bar wait for the end of a chunk.
+
+
+class Examples(NamedTuple):
+    """The rows of some classes, and the task to sample from them."""
+
+    x: np.ndarray
+    y: Int[np.ndarray, " n"]
+    task: Task
+
+
+class Validation(NamedTuple):
+    episode: int  # training episodes so far
+    train_loss: float  # the mean since the previous validation
+    score: float  # the task's goal: accuracy, for classification
+    loss: float
+
+
+class Progress(NamedTuple):
+    """Everything that a run needs to go on."""
+
+    state: TrainState
+    best: Weights
+    step: int = 0
+    loss_sum: float = 0.0
+    history: tuple[Validation, ...] = ()
+    ended: str | None = None  # "finished", "stopped early" or "diverged"
+
+    @property
+    def best_validation(self) -> Validation | None:
+        """The highest score; among equal scores, the lowest loss; among equals, the first."""
+        return max(self.history, key=lambda entry: (entry.score, -entry.loss), default=None)
+
+
+def start(recipe: Recipe, weights: Weights) -> Progress:
+    """A run that has taken no step."""
+    return Progress(init_state(recipe, weights), weights)
+
+
+def _validate(learner: Learner, recipe: Recipe, val: Examples, progress: Progress) -> Progress:
+    weights, episode = progress.state.weights, progress.step * recipe.episodes_per_step
+    features = embed(learner.encoder, weights, val.x)
+    options = {"episodes": recipe.val_episodes, "seed": recipe.seed}
+    values = evaluate(learner.head, weights, val.task, features, class_index(val.y), stream="val", advance=None, **options)
+    score, loss = (float(values[name].mean(dtype=float)) for name in (val.task.goal, "loss"))
+    if not math.isfinite(score + loss):
+        return progress._replace(ended="diverged")
+
+    steps = (progress.step - 1) % recipe.steps_between_validations + 1
+    history = (*progress.history, Validation(episode, progress.loss_sum / steps, score, loss))
+    progress = progress._replace(history=history, loss_sum=0.0)
+    since_best = len(history) - 1 - history.index(progress.best_validation)
+    if not since_best:
+        progress = progress._replace(best=weights)
+    if progress.step == recipe.steps:
+        return progress._replace(ended="finished")
+    return progress._replace(ended="stopped early" if 0 < recipe.patience <= since_best else None)
+
+
+def train(learner: Learner, recipe: Recipe, examples: Examples, val: Examples, progress: Progress) -> Iterator[Progress]:
+    """Go on from `progress` until the run ends, yielding every few seconds. Any yielded value resumes it."""
+    x, index = jax.device_put(examples.x), class_index(examples.y)
+    every, size = recipe.steps_between_validations, 1
+    while not progress.ended:
+        due = min((progress.step // every + 1) * every, recipe.steps)
+        steps, began = range(progress.step, min(progress.step + size, due)), time.perf_counter()
+        state, loss = run_steps(learner, examples.task, recipe, progress.state, progress.loss_sum, x, index, steps)
+        size = max(1, int(len(steps) * _SECONDS_PER_CHUNK / (time.perf_counter() - began)))
+        progress = progress._replace(state=state, step=steps.stop, loss_sum=loss)
+        if not math.isfinite(loss):
+            progress = progress._replace(ended="diverged")
+        elif progress.step == due:
+            progress = _validate(learner, recipe, val, progress)
+        yield progress

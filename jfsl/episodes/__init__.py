@@ -1,0 +1,21 @@
+"""The types of one episode, and the tasks that sample episodes."""
+
+from jfsl.episodes._sampling import ClassIndex, class_index, draw
+from jfsl.episodes._tasks import Task, classification, gather
+from jfsl.episodes._types import Context, Episode, Query, Support, as_float, query_set, support_set
+
+__all__ = [
+    "ClassIndex",
+    "Context",
+    "Episode",
+    "Query",
+    "Support",
+    "Task",
+    "as_float",
+    "class_index",
+    "classification",
+    "draw",
+    "gather",
+    "query_set",
+    "support_set",
+]

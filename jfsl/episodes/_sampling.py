@@ -1,0 +1,41 @@
+"""Drawing without replacement, on the device, from classes of any sizes."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+
+class ClassIndex(NamedTuple):
+    """Where each class's examples are: class `c` has `rows[starts[c] : starts[c] + sizes[c]]`."""
+
+    rows: Int[Array, " n"]
+    starts: Int[Array, " C"]
+    sizes: Int[Array, " C"]
+    ids: Int[Array, " C"]
+
+
+def class_index(labels: Int[np.ndarray, " n"]) -> ClassIndex:
+    """Index the rows of a data set by their integer labels."""
+    ids, sizes = np.unique(labels, return_counts=True)
+    arrays = np.argsort(labels, kind="stable"), np.cumsum(sizes) - sizes, sizes, ids
+    return ClassIndex(*(jax.device_put(array.astype(np.int32)) for array in arrays))
+
+
+def draw(key: PRNGKeyArray, sizes: Int[Array, " k"], count: int) -> Int[Array, "count k"]:
+    """For each size, `count` distinct numbers below it, in uniformly random order. No size may be smaller.
+
+    Draw `i` is a rank among the numbers not yet taken. Turning ranks into numbers (decoding a Lehmer code)
+    costs `count` squared, whatever the size, where `jax.random.choice` sorts the whole range.
+    """
+    turn = jnp.arange(count)[:, None]
+    bits = jax.random.bits(key, (count, len(sizes)), jnp.uint32)
+    ranks = jax.lax.rem(bits, (sizes[None] - turn).astype(jnp.uint32)).astype(jnp.int32)
+
+    def skip_taken(numbers: Array, step: tuple[Array, Array]) -> tuple[Array, None]:
+        i, rank = step
+        return jnp.where((turn > i) & (numbers >= rank[None]), numbers + 1, numbers), None
+
+    return jax.lax.scan(skip_taken, ranks, (turn[:, 0], ranks), reverse=True)[0]

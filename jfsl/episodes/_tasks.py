@@ -1,0 +1,72 @@
+"""A task owns its sampler, its metrics and the step from scores to answers."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+
+from jfsl.episodes._sampling import ClassIndex, draw
+from jfsl.episodes._types import Episode, as_float, query_set, support_set
+
+
+class Task(NamedTuple):
+    """Pure functions of one episode.
+
+    sample(key, index)             -> an episode whose features are row numbers, for `gather`
+    answer(scores)                 -> one answer a query
+    metrics(scores, targets, mask) -> scalars by name
+    """
+
+    sample: Callable[[PRNGKeyArray, ClassIndex], Episode]
+    answer: Callable[[Array], Array]
+    metrics: Callable[[Array, Array, Array], dict[str, Array]]
+    goal: str  # the metric that validation maximises
+
+
+def _best_class(scores: Float[Array, "Q N"]) -> Int[Array, " Q"]:
+    return scores.argmax(-1)
+
+
+def _accuracy(
+    scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]
+) -> dict[str, Array]:
+    right = jnp.take_along_axis(targets, _best_class(scores)[:, None], 1)[:, 0]
+    return {"accuracy": right.mean(where=mask)}
+
+
+@functools.cache  # Equal tasks are one object, so they share one compilation.
+def classification(way: int, shot: int, query: int) -> Task:
+    """`way` classes, each with `shot` support examples and `query` other examples as queries.
+
+    The index must hold at least `way` classes, each of at least `shot + query` examples.
+    """
+
+    def sample(key: PRNGKeyArray, index: ClassIndex) -> Episode:
+        class_key, row_key = jax.random.split(key)
+        classes = draw(class_key, jnp.array([len(index.ids)]), way)[:, 0]
+        rows = index.rows[index.starts[classes][None] + draw(row_key, index.sizes[classes], shot + query)]
+        labels = np.broadcast_to(np.arange(way, dtype=np.int32), rows.shape)
+        support = support_set(rows[:shot].ravel(), jnp.asarray(labels[:shot].ravel()), way)
+        return Episode(
+            support._replace(class_ids=index.ids[classes]),
+            query_set(rows[shot:].ravel()),
+            jax.nn.one_hot(labels[shot:].ravel(), way),
+        )
+
+    return Task(sample, _best_class, _accuracy, "accuracy")
+
+
+def gather(episode: Episode, features: PyTree[Array]) -> Episode:
+    """Replace a sampled episode's row numbers by those rows of `features`."""
+
+    def take(rows: Int[Array, " m"]) -> PyTree[Array]:
+        return as_float(jax.tree.map(lambda leaf: jnp.take(leaf, rows, axis=0, mode="clip"), features))
+
+    support, query, targets = episode
+    return Episode(
+        support._replace(features=take(support.features)), query._replace(features=take(query.features)), targets
+    )

@@ -1,0 +1,40 @@
+"""The one interface that every method has."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jfsl.encoders import Variables
+from jfsl.episodes import Context, Query, Support
+
+
+class Output(NamedTuple):
+    scores: Float[Array, "Q N"]  # logits: higher is likelier
+    evidence: Any = None  # arrays that explain the scores, by name
+    batch_stats: Any = None  # the head's new BatchNorm statistics, when training
+
+
+class Head(NamedTuple):
+    """Pure functions of one episode, made by a factory as an Optax optimiser is.
+
+    init(key, support)                      -> variables, which may be empty
+    adapt(variables, support, context)      -> state, such as prototypes
+    score(variables, state, query, context) -> output
+    loss(scores, targets, mask)             -> scalar
+    """
+
+    init: Callable[[PRNGKeyArray, Support], Variables]
+    adapt: Callable[[Variables, Support, Context], Any]
+    score: Callable[[Variables, Any, Query, Context], Output]
+    loss: Callable[[Array, Array, Array], Array]
+
+
+def no_variables(key: PRNGKeyArray, support: Support) -> Variables:
+    """The `init` of a head that has nothing to train."""
+    return {}
+
+
+def run(head: Head, variables: Variables, support: Support, query: Query, context: Context) -> Output:
+    """Adapt to the support, then score the queries."""
+    return head.score(variables, head.adapt(variables, support, context), query, context)

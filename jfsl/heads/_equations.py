@@ -1,0 +1,102 @@
+"""Equations that several methods share. Each is for one episode: `jax.vmap` it for many.
+
+Axes: `S` support examples, `Q` queries, `N` classes, `d` features.
+"""
+
+import functools
+
+import chex
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PyTree
+
+from jfsl.episodes import Support
+
+MASKED = -1e30  # The score of a class that is absent: below any real score, yet finite.
+
+# Accelerators multiply in fewer bits by default, which would reorder near neighbours.
+matmul = functools.partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+
+
+def flatten(features: PyTree[Array]) -> Float[Array, "examples d"]:
+    """One vector for each example, from maps or any other pytree of features."""
+    return jnp.concatenate([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], 1)
+
+
+def membership(support: Support) -> Float[Array, "S N"]:
+    """The support's targets, with zeros for masked examples and classes."""
+    return jnp.where(support.mask[:, None] & support.class_mask[None], support.targets, 0)
+
+
+def mask_classes(scores: Float[Array, "Q N"], targets: Float[Array, "S N"]) -> Float[Array, "Q N"]:
+    """Give `MASKED` to the classes that have no example in `targets`."""
+    return jnp.where((targets > 0).any(0)[None], scores, MASKED)
+
+
+def prototypes(support_features: Float[Array, "S d"], targets: Float[Array, "S N"]) -> Float[Array, "N d"]:
+    """c_k = sum_i Y_ik z_i / sum_i Y_ik: the mean of each class, and zero for a class without examples."""
+    chex.assert_rank([support_features, targets], 2)
+    chex.assert_equal_shape_prefix([support_features, targets], 1)
+    counts = targets.sum(0, keepdims=True)
+    return matmul((targets / jnp.where(counts > 0, counts, 1)).T, support_features)
+
+
+def squared_distances(
+    a: Float[Array, "m d"], b: Float[Array, "n d"], mask: Bool[Array, " n"] | None = None
+) -> Float[Array, "m n"]:
+    """|a_i - b_j|^2, as one matrix product.
+
+    The product is taken around the mean of `b`'s unmasked rows, so a large common offset costs no accuracy.
+    """
+    chex.assert_rank([a, b], 2)
+    chex.assert_equal_shape_suffix([a, b], 1)
+    weights = jnp.ones(len(b), b.dtype) if mask is None else mask.astype(b.dtype)
+    centre = jax.lax.stop_gradient(prototypes(b, weights[:, None]))
+    a, b = a - centre, b - centre
+    return jnp.maximum((a * a).sum(1)[:, None] - 2 * matmul(a, b.T) + (b * b).sum(1)[None], 0)
+
+
+def _inverse_lengths(x: Float[Array, "m d"]) -> Float[Array, " m"]:
+    squares = (x * x).sum(1)
+    vanishing = squares < 1e-24  # The gradient of the root would overflow.
+    return jnp.where(vanishing, 0, jax.lax.rsqrt(jnp.where(vanishing, 1, squares)))
+
+
+def cosine_similarities(a: Float[Array, "m d"], b: Float[Array, "n d"]) -> Float[Array, "m n"]:
+    """a_i . b_j / (|a_i| |b_j|), and zero where either vector is zero."""
+    chex.assert_rank([a, b], 2)
+    chex.assert_equal_shape_suffix([a, b], 1)
+    return matmul(a, b.T) * _inverse_lengths(a)[:, None] * _inverse_lengths(b)[None]
+
+
+def class_max(values: Float[Array, "Q S"], targets: Float[Array, "S N"]) -> Float[Array, "Q N"]:
+    """The largest value among each class's examples, or `MASKED`. Rows of `targets` are one-hot or zero."""
+    chex.assert_rank([values, targets], 2)
+    chex.assert_axis_dimension(values, 1, len(targets))
+    way = targets.shape[1]
+    labels = jnp.where((targets > 0).any(1), targets.argmax(1), way)
+    return jnp.full((way, len(values)), MASKED, values.dtype).at[labels].max(values.T, mode="drop").T
+
+
+def _masked_mean(values: Array, mask: Array) -> Float[Array, ""]:
+    return jnp.where(mask, values, 0).sum() / jnp.maximum(mask.sum(dtype=values.dtype), 1)
+
+
+def cross_entropy(
+    scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"] | None = None
+) -> Float[Array, ""]:
+    """The mean over unmasked queries of -sum_k Y_k log softmax(scores)_k."""
+    chex.assert_rank(scores, 2)
+    chex.assert_equal_shape([scores, targets])
+    losses = -(targets * jax.nn.log_softmax(scores)).sum(1)
+    return _masked_mean(losses, jnp.ones(len(scores), bool) if mask is None else mask)
+
+
+def sigmoid_mse(
+    scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"] | None = None
+) -> Float[Array, ""]:
+    """The mean over unmasked queries and classes of (sigmoid(scores) - Y)^2."""
+    chex.assert_rank(scores, 2)
+    chex.assert_equal_shape([scores, targets])
+    counted = scores != MASKED if mask is None else (scores != MASKED) & mask[:, None]
+    return _masked_mean(jnp.square(jax.nn.sigmoid(scores) - targets), counted)

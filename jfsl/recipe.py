@@ -1,0 +1,106 @@
+"""The settings of a training run. Plain data, so the command line reads its defaults without JAX."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from jfsl.errors import InputError, check_choice, check_count, check_positive, check_range
+
+SCHEDULES = ("one-cycle", "halving", "constant")
+AUGMENTATIONS = ("shift", "affine", "flip", "colour", "noise")
+MOST_EPISODES = 100_000_000
+MOST_PAIRS = 2**28
+
+
+def check_episodes(way: int, shot: int, query: int, episodes: int, seed: int, prefix: str = "") -> None:
+    """Refuse sizes that make no episode, or one too large for memory."""
+    check_count(f"{prefix}way", way, 2)
+    check_count(f"{prefix}shot", shot, 1)
+    check_count(f"{prefix}query", query, 1)
+    check_count("episodes", episodes, 1, MOST_EPISODES)
+    check_count("seed", seed, 0, 2**32 - 1)
+    if way * shot * way * query > MOST_PAIRS:
+        raise InputError(
+            f"An episode of {way * shot:,} support examples and {way * query:,} queries is too large: their "
+            f"product may be at most {MOST_PAIRS:,}. Lower the way, shot or query."
+        )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How to train. Counts are in episodes, not steps.
+
+    Attributes:
+        way, shot, query: the episodes of validation and of the final test; `query` is for each class.
+        train_way, train_shot, train_query: the episodes of training, where they differ.
+        episodes: the training budget, rounded up to whole steps.
+        episodes_per_step: episodes whose losses are averaged in one update.
+        learning_rate: AdamW's peak rate.
+        schedule: "one-cycle" (a linear rise over the first 15%, then a cosine fall), "halving" (after each
+            `halve_every` episodes) or "constant".
+        weight_decay: AdamW's decay, for matrices and kernels.
+        clip: the largest global gradient norm; 0 for no clipping.
+        optimizer: any Optax optimiser. It replaces the four settings above.
+        augment: names from `AUGMENTATIONS`, or a function `(key, example) -> example`.
+        validate_every: episodes between validations; by default a twentieth of the budget.
+        val_episodes: the episodes of one validation, which are the same each time.
+        patience: validations without improvement before training stops; 0 never stops.
+        seed: decides the class split, the initial weights and all episodes.
+    """
+
+    way: int = 5
+    shot: int = 5
+    query: int = 15
+    train_way: int | None = None
+    train_shot: int | None = None
+    train_query: int | None = None
+    episodes: int = 1000
+    episodes_per_step: int = 1
+    learning_rate: float = 3e-3
+    schedule: str = "one-cycle"
+    halve_every: int = 2000
+    weight_decay: float = 0.0
+    clip: float = 0.0
+    optimizer: Any = None
+    augment: tuple[str, ...] | Callable[..., Any] = ()
+    validate_every: int | None = None
+    val_episodes: int = 500
+    patience: int = 10
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_episodes(self.way, self.shot, self.query, self.episodes, self.seed)
+        check_episodes(*self.train_sizes, self.episodes, self.seed, "train_")
+        for name in ("episodes_per_step", "halve_every", "val_episodes"):
+            check_count(name, getattr(self, name), 1, MOST_EPISODES)
+        if self.validate_every is not None:
+            check_count("validate_every", self.validate_every, 1)
+        check_count("patience", self.patience, 0)
+        check_positive("learning_rate", self.learning_rate)
+        check_range("weight_decay", self.weight_decay, 0)
+        check_range("clip", self.clip, 0)
+        check_choice("schedule", self.schedule, SCHEDULES)
+        if not callable(self.augment):
+            names: Any = self.augment.split(",") if isinstance(self.augment, str) else self.augment
+            object.__setattr__(self, "augment", tuple(name.strip() for name in names))
+            for name in names:
+                check_choice("augmentation", name.strip(), AUGMENTATIONS)
+
+    @property
+    def train_sizes(self) -> tuple[int, int, int]:
+        """The way, shot and query of a training episode."""
+        return (
+            self.way if self.train_way is None else self.train_way,
+            self.shot if self.train_shot is None else self.train_shot,
+            self.query if self.train_query is None else self.train_query,
+        )
+
+    @property
+    def steps(self) -> int:
+        return -(-self.episodes // self.episodes_per_step)
+
+    @property
+    def steps_between_validations(self) -> int:
+        if self.validate_every is None:
+            return -(-self.steps // 20)
+        return -(-self.validate_every // self.episodes_per_step)

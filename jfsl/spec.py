@@ -1,0 +1,132 @@
+"""A method, an encoder and their options: checked, turned into functions, and written as JSON."""
+
+import dataclasses
+import functools
+import inspect
+import numbers
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+from jfsl import registry
+from jfsl.encoders import Encoder, identity
+from jfsl.engine import Learner
+from jfsl.errors import InputError, check_choice
+from jfsl.heads import Head
+
+# Stands in a saved model for a function of the user's, which is never stored.
+CUSTOM = "custom"
+_KINDS: dict[Any, tuple[str, Callable[[Any], bool]]] = {
+    bool: ("true or false", lambda value: isinstance(value, bool)),
+    int: ("a whole number", lambda value: isinstance(value, numbers.Integral) and not isinstance(value, bool)),
+    float: ("a number", lambda value: isinstance(value, numbers.Real) and not isinstance(value, bool)),
+    str: ("a name", lambda value: isinstance(value, str)),
+    Callable: ("a function", callable),
+    type(None): ("none", lambda value: value is None),
+}
+
+Options = tuple[tuple[str, Any], ...]
+
+
+def _complete(owner: str, factory: str | None, given: Mapping[str, Any]) -> Options:
+    """All of a factory's options, so that a saved model does not follow later changes of their defaults."""
+    parameters = inspect.signature(registry.resolve(factory)).parameters.values() if factory else ()
+    known = {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
+    options = {name: parameter.default for name, parameter in known.items()}
+    for name, value in given.items():
+        check_choice(f"option of {owner}:", name, known)
+        annotation = known[name].annotation
+        kinds = [typing.get_origin(kind) or kind for kind in typing.get_args(annotation) or (annotation,)]
+        kind = next((kind for kind in kinds if _KINDS[kind][1](value)), None)
+        if kind is None:
+            allowed = " or ".join(_KINDS[kind][0] for kind in kinds)
+            raise InputError(f"{owner}'s option {name} is {value!r}, but must be {allowed}.")
+        options[name] = kind(value) if kind in (int, float) else value
+    return tuple(options.items())
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """Make one with `Spec.of`. Equal specs give the same `learner`, and so share compiled programs."""
+
+    method: str | Head
+    encoder: str | Encoder
+    options: Options
+    encoder_options: Options
+
+    @classmethod
+    def of(cls, method: str | Head, encoder: str | Encoder, options: Mapping[str, Any] | None = None) -> Self:
+        """`options` are the method's, and the encoder's with the prefix "encoder."."""
+        if not isinstance(method, Head):
+            check_choice("method", method, registry.METHODS)
+        if callable(encoder):
+            raise InputError("Wrap your own encoder, with its parameters: jfsl.encoders.custom(apply, params).")
+        if not isinstance(encoder, Encoder):
+            check_choice("encoder", encoder, registry.ENCODERS)
+        entry, encoder_entry = registry.METHODS.get(_name(method)), registry.ENCODERS.get(_name(encoder))
+        own, encoders = {}, dict(entry.encoder_options.get(_name(encoder), {})) if entry else {}
+        for name, value in (options or {}).items():
+            (encoders if name.startswith("encoder.") else own)[name.removeprefix("encoder.")] = value
+        spec = cls(
+            method,
+            encoder,
+            _complete(_name(method), entry.factory if entry else None, own),
+            _complete(_name(encoder), encoder_entry.factory if encoder_entry else None, encoders),
+        )
+        _build(spec)  # The factories refuse values that are out of range.
+        return spec
+
+    def _holds(self, condition: str) -> bool:
+        entry = registry.METHODS.get(self.method_name)
+        return entry is not None and registry.holds(getattr(entry, condition), dict(self.options))
+
+    @property
+    def method_name(self) -> str:
+        return _name(self.method)
+
+    @property
+    def encoder_name(self) -> str:
+        return _name(self.encoder)
+
+    @property
+    def transductive(self) -> bool:
+        return self._holds("transductive_with")
+
+    @property
+    def owns_encoder(self) -> bool:
+        return self._holds("owns_encoder_with")
+
+    @property
+    def learner(self) -> Learner:
+        return _build(self)
+
+    @property
+    def all_options(self) -> dict[str, Any]:
+        """The options as `Spec.of` takes them."""
+        return dict(self.options) | {f"encoder.{name}": value for name, value in self.encoder_options}
+
+    def to_json(self) -> dict[str, Any]:
+        options = {name: CUSTOM if callable(value) else value for name, value in self.all_options.items()}
+        return {"method": self.method_name, "encoder": self.encoder_name, "options": options}
+
+
+def _name(part: str | Head | Encoder) -> str:
+    return part if isinstance(part, str) else CUSTOM
+
+
+@functools.lru_cache(maxsize=256)
+def _make(factory: str, options: Options, *arguments: Encoder) -> Any:
+    return registry.resolve(factory)(*arguments, **dict(options))
+
+
+def _build(spec: Spec) -> Learner:
+    encoder, head = spec.encoder, spec.method
+    if isinstance(encoder, str):
+        encoder = _make(registry.ENCODERS[encoder].factory, spec.encoder_options)
+    assert isinstance(encoder, Encoder)
+    if isinstance(head, Head):
+        return Learner(encoder, head)
+    factory = registry.METHODS[head].factory
+    if spec.owns_encoder:
+        return Learner(identity(), _make(factory, spec.options, encoder))
+    return Learner(encoder, _make(factory, spec.options))
