@@ -8,6 +8,7 @@ from jfsl.errors import InputError, check_choice, check_count, check_positive, c
 
 SCHEDULES = ("one-cycle", "halving", "constant")
 AUGMENTATIONS = ("shift", "affine", "flip", "colour", "noise")
+EVALUATION_EPISODES = 1000
 MOST_EPISODES = 100_000_000
 MOST_PAIRS = 2**28
 
@@ -42,7 +43,8 @@ class Recipe:
         clip: the largest global gradient norm; 0 for no clipping.
         optimizer: any Optax optimiser. It replaces the four settings above.
         augment: names from `AUGMENTATIONS`, or a function `(key, example) -> example`.
-        validate_every: episodes between validations; by default a twentieth of the budget.
+        validate_every: episodes between validations; by default a twentieth of the budget, and at least
+            100 steps. The last step is always validated.
         val_episodes: the episodes of one validation, which are the same each time.
         patience: validations without improvement before training stops; 0 never stops.
         seed: decides the class split, the initial weights and all episodes.
@@ -102,5 +104,5 @@ class Recipe:
     @property
     def steps_between_validations(self) -> int:
         if self.validate_every is None:
-            return -(-self.steps // 20)
+            return max(-(-self.steps // 20), 100)
         return -(-self.validate_every // self.episodes_per_step)

@@ -64,7 +64,8 @@ class Spec:
         if not isinstance(encoder, Encoder):
             check_choice("encoder", encoder, registry.ENCODERS)
         entry, encoder_entry = registry.METHODS.get(_name(method)), registry.ENCODERS.get(_name(encoder))
-        own, encoders = {}, dict(entry.encoder_options.get(_name(encoder), {})) if entry else {}
+        own: dict[str, Any] = {}
+        encoders = dict(entry.encoder_options.get(_name(encoder), {})) if entry else {}
         for name, value in (options or {}).items():
             (encoders if name.startswith("encoder.") else own)[name.removeprefix("encoder.")] = value
         spec = cls(

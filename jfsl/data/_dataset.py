@@ -95,7 +95,7 @@ class Dataset:
         rows = np.flatnonzero(np.array([name in wanted for name in (*self.classes, "")])[self.y])
         if len(rows) == len(self):
             return self
-        return dataclasses.replace(self, x=self.x[rows], y=self.y[rows], inputs=[self.inputs[i] for i in rows])
+        return dataclasses.replace(self, x=self.x[rows], y=self.y[rows], inputs=[self.inputs[i] for i in rows.tolist()])
 
     def check_labelled(self) -> None:
         """Refuse examples without a label."""
@@ -106,7 +106,7 @@ class Dataset:
                 if self.preprocessing.inverted is not None
                 else "Label them or remove them."
             )
-            raise InputError(f"{self.source}: no label for {some(self.inputs[i] for i in rows)}. {remedy}")
+            raise InputError(f"{self.source}: no label for {some(self.inputs[i] for i in rows.tolist())}. {remedy}")
 
     def check_fills(self, role: str, way: int, shot: int, query: int) -> None:
         """Refuse data that cannot fill every episode of this size. `role` says which classes these are."""

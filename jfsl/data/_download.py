@@ -26,7 +26,10 @@ def fetch_folder(url: str, checksum: str, target: Path) -> None:
     import pooch
 
     target.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(target.parent / ".lock"), tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as aside:
+    with (
+        filelock.FileLock(target.parent / ".lock"),
+        tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as aside,
+    ):
         if target.is_dir():
             return
         remedy = f"Try again, or unpack that archive into {target.parent} yourself."

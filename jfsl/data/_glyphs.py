@@ -17,7 +17,7 @@ from jfsl.data._splits import draw_splits
 # Of characters that look alike once size and position are lost (c and C, P and Greek rho), only one is here.
 _CHARACTERS = (
     "ABCDEFGHJKLMNOPQRSTUVWXYZabdefghijmnqrty23456789"
-    "ΓΔΘΛΞΠΣΦΨΩαβδζλμξστχω"  # noqa: RUF001
+    "ΓΔΘΛΞΠΣΦΨΩαβδζλμξστχω"
     "БДЖИЙЦЧШЫЭЮЯђљњ"
     "&?@#$%*+=<>{}[]§¶£¥±÷¿ÆßðØæŒŁÅÇÑÜ€†‡"
     "∀∂∃∇∞∠∫≈≠≤≥⊕⊗⊥√∴←↑↔⇒♠♣♥♪"
@@ -45,7 +45,9 @@ def _distort(rng: np.random.RandomState, glyph: Image.Image, shape: tuple[int, .
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     corners = np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) + rng.uniform(-0.2, 0.2, (4, 2))
     quad = (zoom * corners @ turn + rng.uniform(-0.2, 0.2, 2) + 1) * _CANVAS / 2
-    return fit(glyph.transform(glyph.size, Image.Transform.QUAD, quad.ravel().tolist(), Image.Resampling.BILINEAR), shape)
+    return fit(
+        glyph.transform(glyph.size, Image.Transform.QUAD, quad.ravel().tolist(), Image.Resampling.BILINEAR), shape
+    )
 
 
 def glyphs(side: int | None) -> Dataset:

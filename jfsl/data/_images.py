@@ -35,7 +35,7 @@ def natural_shape(paths: Sequence[Path], side: int | None) -> Shape:
             turned = small and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             sizes.add(image.size if turned else image.size[::-1])
             grey &= image.mode != "P" and Image.getmodebase(image.mode) == "L"
-    keep = side is None and len(sizes) == 1 and max(*sizes) <= DEFAULT_SIDE
+    keep = side is None and len(sizes) == 1 and max(max(sizes)) <= DEFAULT_SIDE
     return (*(sizes.pop() if keep else (side or DEFAULT_SIDE,) * 2), 1 if grey else 3)
 
 

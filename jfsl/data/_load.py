@@ -39,7 +39,9 @@ def _read(source: Source, like: Preprocessing | None, labelled: bool) -> Dataset
         from jfsl.data._table import read_table
 
         return read_table(source, like, labelled)
-    raise InputError(f"Cannot read {path}. Give a folder of images, an .npz file or a table ({' '.join(TABLE_SUFFIXES)}).")
+    raise InputError(
+        f"Cannot read {path}. Give a folder of images, an .npz file or a table ({' '.join(TABLE_SUFFIXES)})."
+    )
 
 
 def _resized(dataset: Dataset, shape: tuple[int, ...]) -> np.ndarray:

@@ -37,14 +37,17 @@ def _part(name: str) -> str:
 
 def omniglot(side: int | None) -> Dataset:
     """Ink is 1 and paper 0. Each character's three right-angle rotations are classes of their own."""
-    folder, paths, labels = data_folder("omniglot"), [], []
+    folder, paths = data_folder("omniglot"), []
+    labels: list[str] = []
     for name, checksum in ARCHIVES.items():
         fetch_folder(f"{URL}{name}.zip", checksum, folder / name)
         images, characters = list_images(folder / name, class_depth=2)
         paths += [folder.joinpath(name, *parts) for parts, label in zip(images, characters, strict=True) if label]
         labels += filter(None, characters)
     if len(paths) != _DRAWINGS:
-        log.warning(f"{folder} holds {len(paths):,} drawings, not Omniglot's {_DRAWINGS:,}. Remove it to download anew.")
+        log.warning(
+            f"{folder} holds {len(paths):,} drawings, not Omniglot's {_DRAWINGS:,}. Remove it to download anew."
+        )
 
     shape = (side or 28, side or 28, 1)
     ink = 255 - read_images(paths, shape)

@@ -33,7 +33,7 @@ def _numbers(path: Path, name: str, cells: pd.Series) -> dict[str, Float[np.ndar
     if np.ndim(cells.iloc[0]) == 1:
         lengths = cells.map(lambda cell: len(cell) if isinstance(cell, list | np.ndarray) else -1)
         if (lengths != lengths.iloc[0]).any():
-            row = (lengths != lengths.iloc[0]).idxmax()
+            row = cells.index[lengths != lengths.iloc[0]][0]
             raise InputError(f"{path}, row {row}, column {name!r}: expected a list of {lengths.iloc[0]} numbers.")
         parts = pd.DataFrame(cells.tolist(), cells.index)
         return {key: v for i in parts for key, v in _numbers(path, f"{name}[{i}]", parts[i]).items()}
@@ -42,7 +42,7 @@ def _numbers(path: Path, name: str, cells: pd.Series) -> dict[str, Float[np.ndar
     wrong = values.isna() & cells.notna() & ~text.isin(["", "nan", "na", "n/a", "null"])
     if wrong.any():
         unlike_a_number = wrong & ~text.str.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?")
-        row = (unlike_a_number if unlike_a_number.any() else wrong).idxmax()
+        row = cells.index[unlike_a_number if unlike_a_number.any() else wrong][0]
         raise InputError(
             f"{path}, row {row}, column {name!r}: {str(cells[row])[:40]!r} is not a number. Correct it, or leave "
             "the column out with --drop-column. A decimal comma is read only between semicolons."

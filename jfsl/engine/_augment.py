@@ -28,7 +28,9 @@ def _affine(key: PRNGKeyArray, image: Image) -> Image:
     """Turn by up to 12 degrees; shear and stretch by up to 15%; move by up to 7%. The edge repeats."""
     h, w = image.shape[:2]
     angle, shear, tall, wide, down, right = _around_zero(key, 0.21, 0.15, 0.15, 0.15, 0.07 * h, 0.07 * w)
-    y, x = jnp.meshgrid(jnp.arange(h, dtype=float) - (h - 1) / 2, jnp.arange(w, dtype=float) - (w - 1) / 2, indexing="ij")
+    y, x = jnp.meshgrid(
+        jnp.arange(h, dtype=float) - (h - 1) / 2, jnp.arange(w, dtype=float) - (w - 1) / 2, indexing="ij"
+    )
     y, x = y * jnp.exp(tall), x * jnp.exp(wide) + shear * y
     rows = jnp.cos(angle) * y - jnp.sin(angle) * x + (h - 1) / 2 + down
     columns = jnp.sin(angle) * y + jnp.cos(angle) * x + (w - 1) / 2 + right

@@ -73,7 +73,7 @@ def _encode(
         return jax.tree.map(lambda leaf: leaf.reshape(*mask.shape, *leaf.shape[1:])[:, columns], z)
 
     cut = support.mask.shape[1]
-    support, query = support._replace(features=part(slice(cut))), query._replace(features=part(slice(cut, None)))
+    support, query = (support._replace(features=part(slice(cut))), query._replace(features=part(slice(cut, None))))
     return episodes._replace(support=support, query=query), stats
 
 

@@ -59,7 +59,9 @@ def _validate(learner: Learner, recipe: Recipe, val: Examples, progress: Progres
     weights, episode = progress.state.weights, progress.step * recipe.episodes_per_step
     features = embed(learner.encoder, weights, val.x)
     options = {"episodes": recipe.val_episodes, "seed": recipe.seed}
-    values = evaluate(learner.head, weights, val.task, features, class_index(val.y), stream="val", advance=None, **options)
+    values = evaluate(
+        learner.head, weights, val.task, features, class_index(val.y), stream="val", advance=None, **options
+    )
     score, loss = (float(values[name].mean(dtype=float)) for name in (val.task.goal, "loss"))
     if not math.isfinite(score + loss):
         return progress._replace(ended="diverged")
@@ -75,7 +77,9 @@ def _validate(learner: Learner, recipe: Recipe, val: Examples, progress: Progres
     return progress._replace(ended="stopped early" if 0 < recipe.patience <= since_best else None)
 
 
-def train(learner: Learner, recipe: Recipe, examples: Examples, val: Examples, progress: Progress) -> Iterator[Progress]:
+def train(
+    learner: Learner, recipe: Recipe, examples: Examples, val: Examples, progress: Progress
+) -> Iterator[Progress]:
     """Go on from `progress` until the run ends, yielding every few seconds. Any yielded value resumes it."""
     x, index = jax.device_put(examples.x), class_index(examples.y)
     every, size = recipe.steps_between_validations, 1

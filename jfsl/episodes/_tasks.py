@@ -31,9 +31,7 @@ def _best_class(scores: Float[Array, "Q N"]) -> Int[Array, " Q"]:
     return scores.argmax(-1)
 
 
-def _accuracy(
-    scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]
-) -> dict[str, Array]:
+def _accuracy(scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]) -> dict[str, Array]:
     right = jnp.take_along_axis(targets, _best_class(scores)[:, None], 1)[:, 0]
     return {"accuracy": right.mean(where=mask)}
 

@@ -60,4 +60,4 @@ def query_set(features: PyTree[Array]) -> Query:
 
 def as_float(x: PyTree[Array]) -> PyTree[Array]:
     """Pixels are stored as bytes and used as values from 0 to 1. Other arrays pass unchanged."""
-    return jax.tree.map(lambda a: a.astype(jnp.float32) / 255 if a.dtype == jnp.uint8 else a, x)
+    return jax.tree.map(lambda a: a.astype("float32") / 255 if a.dtype == jnp.uint8 else a, x)

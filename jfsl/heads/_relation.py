@@ -80,9 +80,7 @@ def _maps_or_vectors(features: PyTree[Array]) -> Float[Array, "examples *shape"]
     return features if len(shape) == 4 and min(shape[1:3]) >= _LEAST_PADDED else eq.flatten(features)
 
 
-def relation(
-    encoder: Encoder | None = None, *, width: int = 64, hidden: int = 8, transductive: bool = False
-) -> Head:
+def relation(encoder: Encoder | None = None, *, width: int = 64, hidden: int = 8, transductive: bool = False) -> Head:
     """Score a query and a class by a learned module. It needs training.
 
         C_k = sum of class k's features,   scores_k = g([C_k; z]),   loss = mean (sigmoid(scores) - Y)^2

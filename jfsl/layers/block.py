@@ -37,10 +37,7 @@ def convolve(x: Float[Array, "batch h w c"], kernel: Float[Array, "3 3 c k"], pa
 
 
 def stack(
-    layouts: Sequence[Layout],
-    blocks: Sequence[Block],
-    x: Float[Array, "batch h w c"],
-    mask: Bool[Array, " batch"],
+    layouts: Sequence[Layout], blocks: Sequence[Block], x: Float[Array, "batch h w c"], mask: Bool[Array, " batch"]
 ) -> tuple[Float[Array, "batch h_out w_out k"], list[Moments]]:
     """Run the blocks. Returns the maps, zero where masked, and the moments that each block used."""
     used = []

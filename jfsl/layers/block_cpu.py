@@ -115,10 +115,7 @@ def _block(layout: Layout, arrays: Block, x: Maps, mask: Bool[Array, " batch"]) 
 
 
 def stack(
-    layouts: Sequence[Layout],
-    blocks: Sequence[Block],
-    x: Float[Array, "batch h w c"],
-    mask: Bool[Array, " batch"],
+    layouts: Sequence[Layout], blocks: Sequence[Block], x: Float[Array, "batch h w c"], mask: Bool[Array, " batch"]
 ) -> tuple[Float[Array, "batch h_out w_out k"], list[Moments]]:
     """Run the blocks. Returns the maps, zero where masked, and the moments that each block used."""
     x, used = jnp.where(mask[:, None, None, None], x, 0).transpose(1, 2, 0, 3), []

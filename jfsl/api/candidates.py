@@ -1,0 +1,109 @@
+"""What an evaluation runs: each method with its weights, from a model or needing none."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+
+from jfsl import engine, registry
+from jfsl.data import Dataset
+from jfsl.encoders import Encoder
+from jfsl.errors import InputError, check_choice
+from jfsl.heads import Head
+from jfsl.model import Model
+from jfsl.spec import Spec
+
+Method = str | Head
+
+
+@dataclasses.dataclass(frozen=True)
+class Candidate:
+    spec: Spec
+    model: Model | None = None
+    own_head: bool = False  # the head is the model's, with its weights
+    baseline: bool = False
+
+    def weights(self, dataset: Dataset, shot: int) -> engine.Weights:
+        if self.model:
+            return self.model.weights if self.own_head else self.model.weights._replace(head={})
+        if not jax.tree.leaves(engine.weight_shapes(self.spec.learner, dataset.x.shape[1:])):
+            return engine.Weights({}, {})
+        return engine.init_weights(self.spec.learner, dataset.x, shot, seed=0)
+
+    def check_trained(self, shape: tuple[int, ...]) -> None:
+        """Refuse parameters that would be random, and so score near chance."""
+        spec = self.spec
+        entry = None if self.model else registry.ENCODERS.get(spec.encoder_name)
+        if entry and entry.trained:
+            raise InputError(
+                f"The encoder {spec.encoder_name} needs training. Run `jfsl train DATA --encoder "
+                f"{spec.encoder_name} --out DIR`, then give --model DIR."
+            )
+        if not self.own_head and jax.tree.leaves(engine.weight_shapes(spec.learner, shape).head):
+            raise InputError(
+                f"{spec.method_name} needs training with these options. Run `jfsl train DATA --method "
+                f"{spec.method_name} --out DIR` with them, then give --model DIR."
+            )
+
+
+def _share_out(methods: Sequence[Method], options: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each method takes the options that it has, and those prefixed with its name."""
+    shares: list[dict[str, Any]] = [{} for _ in methods]
+    known = []
+    for method, share in zip(methods, shares, strict=True):
+        if isinstance(method, Head):
+            continue
+        check_choice("method", method, registry.METHODS)
+        for option in registry.METHODS[method].options:
+            known += [option, f"{method}.{option}"] if len(methods) > 1 else [option]
+            share.update((option, options[key]) for key in (option, f"{method}.{option}") if key in options)
+    for name in options:
+        prefix, _, option = name.partition(".")
+        check_choice("option", option if len(methods) == 1 and prefix in methods else name, dict.fromkeys(known))
+    return shares
+
+
+def _on_model(model: Model, method: Method, options: dict[str, Any]) -> Candidate:
+    spec, where = model.spec, model.folder or "the model"
+    if method == spec.method:
+        changed = Spec.of(method, spec.encoder, spec.all_options | options)
+        if changed == spec:
+            return Candidate(spec, model, own_head=True)
+        if jax.tree.leaves(model.weights.head):
+            raise InputError(f"{where} has a trained head, so its options are fixed. Leave out --set.")
+        return Candidate(changed, model)
+    if spec.owns_encoder:
+        raise InputError(f"The encoder of {where} is part of its head, so no other method can use it.")
+    encoder_options = {f"encoder.{name}": value for name, value in spec.encoder_options}
+    return Candidate(Spec.of(method, spec.encoder, encoder_options | options), model)
+
+
+def candidates(
+    models: Sequence[Model], methods: Sequence[Method], encoder: str | Encoder | None, options: Mapping[str, Any]
+) -> list[Candidate]:
+    """Each method on each model's encoder, or on `encoder`; then the baseline, if any encoder is at work."""
+    if models and encoder is not None:
+        raise InputError("A model brings its own encoder. Give --model or --encoder, not both.")
+    pairs: list[tuple[Any, Method]] = [
+        (model, method)
+        for model in [*models] or [None]
+        for method in methods or [model.spec.method if model else "protonet"]
+    ]
+    chosen = [
+        _on_model(model, method, share) if model else Candidate(Spec.of(method, encoder or "identity", share))
+        for (model, method), share in zip(pairs, _share_out([method for _, method in pairs], options), strict=True)
+    ]
+    if any(candidate.spec.encoder != "identity" or candidate.model for candidate in chosen):
+        chosen.append(Candidate(Spec.of("nearest", "identity"), baseline=True))
+    return chosen
+
+
+def names(chosen: Sequence[Candidate]) -> list[str]:
+    """Each candidate's method, with its model's folder or a number where that is not unique."""
+    result = [c.spec.method_name + (" (raw input)" if c.baseline else "") for c in chosen]
+    for marks in ([c.model and c.model.folder for c in chosen], range(1, len(chosen) + 1)):
+        counts = Counter(result)
+        result = [f"{n} ({mark})" if counts[n] > 1 and mark else n for n, mark in zip(result, marks, strict=True)]
+    return result

@@ -1,0 +1,93 @@
+"""`jfsl.embed`: features for every example."""
+
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from jfsl import engine, registry
+from jfsl.api.candidates import Candidate
+from jfsl.api.classes import choose_classes
+from jfsl.api.progress import bar
+from jfsl.data import Data, Dataset, Preprocessing, SplitsLike, load_data
+from jfsl.encoders import Encoder
+from jfsl.episodes import as_float
+from jfsl.errors import InputError
+from jfsl.files import replacing
+from jfsl.model import ModelLike, as_model
+from jfsl.spec import Spec
+
+
+def encode(encoder: Encoder, weights: engine.Weights, dataset: Dataset, progress: bool) -> PyTree[np.ndarray]:
+    """The features of a data set, which are refused unless finite."""
+    with bar(progress, "encoding", len(dataset), "examples") as advance:
+        features = engine.embed(encoder, weights, dataset.x, advance)
+    for leaf in jax.tree.leaves(features):
+        if leaf is not dataset.x and not (finite := np.isfinite(leaf.reshape(len(leaf), -1)).all(1)).all():
+            raise InputError(
+                f"{dataset.source}, {dataset.inputs[finite.argmin()]}: the encoder gave features that are not "
+                "finite. Check the size of that example's values, and the encoder."
+            )
+    return features
+
+
+def _check_target(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() != ".npz" or path.is_dir():
+        raise InputError(f"{path} must be the name of a file that ends in .npz.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Name another file, or replace it with --overwrite.")
+
+
+def embed(
+    data: Data,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    model: ModelLike | None = None,
+    encoder: str | Encoder | None = None,
+    splits: SplitsLike | None = None,
+    classes: str | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Dataset:
+    """Encode each example as one vector. The result is a data set in input order, ready for `evaluate`.
+
+    Args:
+        data: a named set, a path, a `Source`, a `Dataset` or arrays `(x, y)`. Labels may be missing.
+        out: an `.npz` file to write, with arrays `x`, `y` (the labels) and `input` (each file or row).
+        model: a trained model, or its folder.
+        encoder: instead, an encoder that needs no training. With neither, the input is flattened.
+        splits: a class split or its JSON file, for `classes`.
+        classes: only the "test", "val" or "train" classes.
+        overwrite: replace `out` if it exists.
+        progress: show progress on standard error.
+    """
+    target = None if out is None else Path(out).expanduser()
+    if target:
+        _check_target(target, overwrite)
+    if model is None and isinstance(encoder, str) and encoder not in registry.ENCODERS and Path(encoder).is_dir():
+        model, encoder = encoder, None
+    if model is not None and encoder is not None:
+        raise InputError("A model brings its own encoder. Give --model or --encoder, not both.")
+    if splits is not None and classes is None:
+        raise InputError("Say which part of the split to embed: --classes test, val or train.")
+    trained = None if model is None else as_model(model)
+    if trained and trained.spec.owns_encoder:
+        raise InputError("This model's encoder is part of its head, so an example has no features of its own.")
+    spec = trained.spec if trained else Spec.of("nearest", encoder or "identity")
+    candidate = Candidate(spec, trained, own_head=trained is not None)
+
+    dataset = load_data(data, like=trained.preprocessing if trained else None, labelled=False)
+    if classes not in (None, "all"):
+        dataset = dataset.select(choose_classes(dataset, classes, splits, [trained] if trained else [])[1])
+    candidate.check_trained(dataset.x.shape[1:])
+    features = as_float(encode(spec.learner.encoder, candidate.weights(dataset, shot=1), dataset, progress))
+    x = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], 1, dtype=np.float32)
+    if target:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(target) as file:
+            np.savez(file, x=x, y=dataset.labels, input=np.array(dataset.inputs))
+    split = dataset.splits if trained is None else trained.splits if trained.seen & set(dataset.classes) else None
+    form = Preprocessing(x.shape[1:])
+    return Dataset(x, dataset.y, dataset.classes, dataset.inputs, dataset.source, form, None if classes else split)

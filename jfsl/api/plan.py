@@ -1,0 +1,138 @@
+"""Everything about a training run that is settled, and checked, before anything compiles."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jfsl import engine
+from jfsl.api.classes import without_seen
+from jfsl.data import Data, Dataset, Preprocessing, Splits, SplitsLike, draw_splits, load_data, resolve_splits
+from jfsl.encoders import Encoder
+from jfsl.errors import InputError, check_choice
+from jfsl.heads import Head
+from jfsl.model import Model, saved_spec
+from jfsl.recipe import Recipe
+from jfsl.spec import CUSTOM, Spec
+
+# A head that owns its encoder encodes every episode anew, so its validation is kept shorter.
+_VAL_EPISODES_WITHOUT_CACHE = 40
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What the caller gave. None, or an absent setting, leaves the choice open."""
+
+    data: Data
+    method: str | Head | None
+    encoder: str | Encoder | None
+    options: Mapping[str, Any] | None
+    splits: SplitsLike | None
+    settings: Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """`blank` is the model to be, with the shapes of its weights in their place."""
+
+    dataset: Dataset
+    recipe: Recipe
+    blank: Model
+
+    @property
+    def val_way(self) -> int:
+        return min(self.recipe.way, len(self.blank.splits.val))
+
+
+def _recipe(settings: Mapping[str, Any], saved: Mapping[str, Any]) -> Recipe:
+    for name in settings:
+        check_choice("training setting", name, [field.name for field in dataclasses.fields(Recipe)])
+    merged = {**saved, **settings}
+    for name, value in merged.items():
+        if isinstance(value, str) and value == CUSTOM:
+            raise InputError(f"This run has your own {name}, and code is never saved. Pass it again to resume.")
+    return Recipe(**merged)
+
+
+def _recipe_json(recipe: Recipe) -> dict[str, Any]:
+    own = {"optimizer": recipe.optimizer is not None, "augment": callable(recipe.augment)}
+    values = {name: CUSTOM if own.get(name) else value for name, value in vars(recipe).items()}
+    return json.loads(json.dumps(values, default=lambda number: number.item()))
+
+
+def _splits(request: Request, dataset: Dataset, recipe: Recipe, earlier: Mapping[str, Any] | None) -> Splits:
+    if request.splits is not None:
+        return resolve_splits(request.splits, dataset)
+    if earlier and set(earlier["classes"]) <= set(dataset.classes):
+        return resolve_splits(earlier["splits"], dataset)
+    return dataset.splits or draw_splits(dataset, recipe.seed, recipe.way, recipe.train_sizes[0])
+
+
+def _check(plan: Plan) -> None:
+    dataset, recipe, splits = plan.dataset, plan.recipe, plan.blank.splits
+    if not any(jax.tree.leaves(variables.get("params")) for variables in plan.blank.weights[:2]):
+        raise InputError(
+            f"{plan.blank.spec.method_name} on the encoder {plan.blank.spec.encoder_name} has nothing to train. "
+            "Use `jfsl evaluate`, or choose another --encoder."
+        )
+    if len(splits.val) < 2:
+        raise InputError("Training needs at least 2 val classes, to choose the best weights. Add them to the split.")
+    dataset.select(splits.train).check_fills("train classes", *recipe.train_sizes)
+    dataset.select(splits.val).check_fills("val classes", plan.val_way, recipe.shot, recipe.query)
+    dataset.select(splits.test).check_fills("test classes", recipe.way, recipe.shot, recipe.query)
+    augment = recipe.augment if callable(recipe.augment) else engine.augmentation(recipe.augment)
+    jax.eval_shape(lambda: augment(jax.random.key(0), jax.numpy.zeros(dataset.x.shape[1:])))
+
+
+def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | None, init: Model | None) -> Plan:
+    """What the request leaves open comes from the `saved` run that it resumes, from `init`, or by default."""
+    earlier = saved or (init.describe() if init else None)
+    recipe = _recipe(request.settings, saved["training"]["recipe"] if saved else {})
+    dataset = load_data(request.data, like=Preprocessing(**earlier["preprocessing"]) if earlier else None)
+    method, encoder, options = request.method, request.encoder, dict(request.options or {})
+    if init:
+        method, encoder = method or init.spec.method, encoder or init.spec.encoder
+        own = {name: value for name, value in init.spec.options if method == init.spec.method}
+        options = own | options
+    if earlier:
+        spec = saved_spec(earlier, folder, method, encoder, options)
+    else:
+        spec = Spec.of(method or "protonet", encoder or ("conv4" if dataset.x.ndim == 4 else "mlp"), options)
+    if spec.owns_encoder and not saved and "val_episodes" not in request.settings:
+        recipe = dataclasses.replace(recipe, val_episodes=_VAL_EPISODES_WITHOUT_CACHE)
+
+    splits = _splits(request, dataset, recipe, earlier)
+    inherited = tuple(saved["inherited"] if saved else sorted(init.seen) if init else ())
+    if inherited:
+        splits = splits._replace(test=without_seen(splits.test, set(inherited), dataset.source))
+    training = {"data": Path(dataset.source).name, "data_sha256": dataset.fingerprint(), "recipe": _recipe_json(recipe)}
+    shapes = engine.weight_shapes(spec.learner, dataset.x.shape[1:])
+    plan = Plan(dataset, recipe, Model(spec, shapes, dataset.preprocessing, splits, inherited, training, (), folder))
+    if saved:
+        _check_same(saved, plan.blank.describe(), folder)
+    _check(plan)
+    return plan
+
+
+def _check_same(saved: Mapping[str, Any], new: Mapping[str, Any], folder: Path | None) -> None:
+    """A resumed run must end as the unbroken one would, so nothing about it may change."""
+
+    def settings(run: Mapping[str, Any]) -> dict[str, Any]:
+        return {"method": run["method"], "encoder": run["encoder"], **run["options"], **run["training"]["recipe"]}
+
+    before, now = settings(saved), settings(new)
+    changes = [
+        f"{name} was {before[name]!r}, not {now[name]!r}" for name in now if before.get(name, now[name]) != now[name]
+    ]
+    if saved["training"]["data_sha256"] != new["training"]["data_sha256"]:
+        changes.append("the data, or the way it is read, has changed")
+    elif any(list(saved["splits"][part]) != list(new["splits"][part]) for part in Splits._fields):
+        changes.append("the class split has changed")
+    if changes:
+        raise InputError(
+            f"Cannot resume {folder}: {'; '.join(changes)}. Give the same settings, start anew with --overwrite, "
+            "or train a finished model further with --init."
+        )

@@ -1,0 +1,56 @@
+"""Writing files so that a crash, a full disk or a second run loses nothing."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import filelock
+
+from jfsl.errors import InputError, some
+
+_LOCK = ".jfsl.lock"
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `path` only once it is whole."""
+    aside = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with aside.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+def check_holds_only(folder: Path, names: Collection[str]) -> None:
+    """Refuse a folder that holds any visible file but `names`. Hidden files are never touched."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a new or empty folder.")
+    others = sorted(path.name for path in folder.glob("[!.]*") if path.name not in names)
+    if others:
+        raise InputError(f"{folder} holds other files ({some(others, 3)}). Name a new or empty folder.")
+
+
+@contextlib.contextmanager
+def claimed(folder: Path, names: Collection[str]) -> Iterator[None]:
+    """Make `folder` and keep other runs out of it. Half-written copies of `names` are cleared away."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / _LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"Another run is writing to {folder}. Wait for it, or name another folder.") from None
+    try:
+        for name in names:
+            for part in folder.glob(f".{name}.*.part"):
+                part.unlink()
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # Windows cannot remove an open file.
+            (folder / _LOCK).unlink()
+        lock.release()

@@ -1,0 +1,109 @@
+"""The saved format: `model.json` beside `weights.safetensors`, and the checkpoint of an unfinished run."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+import safetensors.numpy
+
+from jfsl.errors import InputError, some
+from jfsl.files import check_holds_only, replacing
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS, CHECKPOINT = FILES = "model.json", "weights.safetensors", "checkpoint.safetensors"
+
+Tree = TypeVar("Tree")
+Arrays = dict[str, np.ndarray]
+
+
+def _by_name(tree: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
+
+
+def _serialise(tree: Any, metadata: dict[str, str] | None = None) -> bytes:
+    # safetensors scrambles an array that is not in C order.
+    arrays = {name: np.asarray(leaf, order="C") for name, leaf in _by_name(tree).items()}
+    return safetensors.numpy.save(arrays, metadata)
+
+
+def fill(template: Tree, arrays: Mapping[str, np.ndarray], origin: object) -> Tree:
+    """Put saved arrays into a pytree of their shapes."""
+    wanted = _by_name(template)
+    unfit = [name for name in wanted | dict(arrays) if name not in wanted or name not in arrays]
+    unfit = unfit or [name for name, leaf in wanted.items() if leaf.shape != arrays[name].shape]
+    if unfit:
+        raise InputError(f"The arrays in {origin} do not fit the method and encoder: {some(unfit, 3)}.")
+    return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
+
+
+def _check_version(description: Mapping[str, Any], path: Path) -> None:
+    version = description["format_version"]
+    if version != FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, and this jfsl reads {FORMAT_VERSION}. Upgrade jfsl.")
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        return "jfsl" in json.loads(path.read_bytes())["versions"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def check_writable(folder: Path, replace: bool) -> None:
+    """Refuse a folder that holds anything but a model or a run, and unless `replace`, those too."""
+    # Other libraries use the same file names. Weights alone are ours only beside the run that is writing them.
+    ours = _is_ours(folder / DESCRIPTION) or ((folder / CHECKPOINT).exists() and not (folder / DESCRIPTION).exists())
+    check_holds_only(folder, FILES if ours else ())
+    if replace:
+        return
+    if (folder / CHECKPOINT).exists():
+        raise InputError(f"{folder} holds an unfinished run. Go on with --resume, or start anew with --overwrite.")
+    if (folder / DESCRIPTION).exists():
+        raise InputError(f"{folder} holds a model already. Name another folder, or replace it with --overwrite.")
+
+
+def write_model(folder: Path, description: Mapping[str, Any], weights: Any) -> None:
+    """Both files are written aside, and renamed only when both are whole."""
+    data = _serialise(weights)
+    whole = {"format_version": FORMAT_VERSION, **description, "weights_sha256": hashlib.sha256(data).hexdigest()}
+    with replacing(folder / DESCRIPTION) as description_file, replacing(folder / WEIGHTS) as weights_file:
+        description_file.write(json.dumps(whole, indent=1).encode() + b"\n")
+        description_file.flush()
+        weights_file.write(data)
+
+
+def read_model(folder: Path) -> tuple[dict[str, Any], Arrays]:
+    """The description and the arrays. A damaged description raises ValueError, KeyError or TypeError."""
+    if not (folder / DESCRIPTION).is_file():
+        unfinished = (folder / CHECKPOINT).exists()
+        remedy = "Finish its run with `jfsl train --resume`." if unfinished else "Name a folder from `jfsl train`."
+        raise InputError(f"{folder} is not a saved model: it has no {DESCRIPTION}. {remedy}")
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    _check_version(description, folder / DESCRIPTION)
+    data = (folder / WEIGHTS).read_bytes() if (folder / WEIGHTS).is_file() else b""
+    if hashlib.sha256(data).hexdigest() != description["weights_sha256"]:
+        raise InputError(f"{folder / WEIGHTS} is missing, damaged or from another model. Copy the folder again.")
+    return description, safetensors.numpy.load(data)
+
+
+def write_checkpoint(folder: Path, description: Mapping[str, Any], tree: Any) -> None:
+    """One file, so that replacing it is one step."""
+    data = _serialise(tree, {"jfsl": json.dumps({"format_version": FORMAT_VERSION, **description})})
+    with replacing(folder / CHECKPOINT) as file:
+        file.write(data)
+
+
+def read_checkpoint(folder: Path) -> tuple[dict[str, Any], Arrays]:
+    path = folder / CHECKPOINT
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            description = json.loads(file.metadata()["jfsl"])
+            _check_version(description, path)
+            return description, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Start anew with --overwrite.") from None
