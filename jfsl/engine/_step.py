@@ -53,9 +53,18 @@ def _replace(weights: Weights, collection: str, new: dict[str, Any]) -> Weights:
     return Weights(replaced(weights.encoder, new["encoder"]), replaced(weights.head, new["head"]), weights.shared)
 
 
+def _static(recipe: Recipe) -> Recipe:
+    """The recipe without what no program depends on, so that such settings compile nothing anew."""
+    return dataclasses.replace(recipe, seed=0, patience=0, validate_every=None, val_episodes=1)
+
+
 @functools.partial(jax.jit, static_argnums=0)
-def init_state(recipe: Recipe, weights: Weights) -> TrainState:
+def _init_state(recipe: Recipe, weights: Weights) -> TrainState:
     return TrainState(weights, _optimizer(recipe).init(_params(weights)))
+
+
+def init_state(recipe: Recipe, weights: Weights) -> TrainState:
+    return _init_state(_static(recipe), weights)
 
 
 def _encode(
@@ -137,7 +146,6 @@ def run_steps(
     last bit however a run is cut.
     """
     bounds = jnp.array([steps.start, steps.stop], jnp.int32)
-    unseeded = dataclasses.replace(recipe, seed=0)
     carry = state, jnp.float32(loss)
-    state, total = _run_steps(learner, task, unseeded, carry, x, index, jnp.uint32(recipe.seed), bounds)
+    state, total = _run_steps(learner, task, _static(recipe), carry, x, index, jnp.uint32(recipe.seed), bounds)
     return state, float(total)

@@ -1,0 +1,58 @@
+import socket
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+import jfsl
+from tests.samples import QUICK, vectors
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path):
+    """No test reaches beyond this machine, or reads the user's data folder."""
+    monkeypatch.setenv("JFSL_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    look_up = socket.getaddrinfo
+
+    def loopback_only(host, *arguments, **options):
+        assert host == "127.0.0.1", f"a test tried to reach {host}"
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture
+def compilations():
+    """The programs that XLA compiles during a test."""
+    seen = []
+
+    def listen(event, seconds, **details):
+        if event.endswith("backend_compile_duration"):
+            seen.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory):
+    """A small finished run on `vectors()`. Tests must leave its folder as it is."""
+    return jfsl.train(vectors(), tmp_path_factory.mktemp("run") / "model", **QUICK)
+
+
+@pytest.fixture
+def image_folder(tmp_path):
+    """Ten classes of six noisy 16x16 colour images."""
+    rng = np.random.default_rng(0)
+    for number in range(10):
+        folder = tmp_path / "images" / f"class{number}"
+        folder.mkdir(parents=True)
+        pattern = np.kron(rng.integers(40, 215, (4, 4, 3)), np.ones((4, 4, 1), int))
+        for i in range(6):
+            Image.fromarray((pattern + rng.integers(-40, 40, pattern.shape)).astype(np.uint8)).save(folder / f"{i}.png")
+    return tmp_path / "images"

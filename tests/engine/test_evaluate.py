@@ -1,0 +1,57 @@
+import jax
+import numpy as np
+import pytest
+
+from jfsl import encoders, engine, heads
+from jfsl.engine import _embed, _evaluate
+from jfsl.episodes import class_index, classification
+from tests import oracles
+
+HEAD, TASK, NO_WEIGHTS = heads.protonet(), classification(3, 2, 4), engine.Weights({}, {})
+Y = np.repeat(np.arange(8), 10)
+X = (np.random.default_rng(0).normal(size=(8, 5))[Y] + np.random.default_rng(1).normal(size=(80, 5))).astype(np.float32)
+
+
+def accuracies(episodes, seed=0, x=X):
+    return engine.evaluate(HEAD, NO_WEIGHTS, TASK, x, class_index(Y), episodes=episodes, seed=seed)["accuracy"]
+
+
+def test_each_episode_equals_the_oracle_on_its_rows():
+    keys, _ = engine.episode_keys(7, "test", np.arange(30))
+    support, query, targets = jax.device_get(jax.jit(jax.vmap(TASK.sample, (0, None)))(keys, class_index(Y)))
+    for i, accuracy in enumerate(accuracies(30, seed=7)):
+        labels = support.targets[i].argmax(1)
+        scores = oracles.protonet(X[support.features[i]], labels, X[query.features[i]], oracles.squared)
+        assert accuracy == pytest.approx((scores.argmax(1) == targets[i].argmax(1)).mean())
+
+
+def test_an_episode_depends_on_the_seed_and_its_number_alone(monkeypatch):
+    first = accuracies(30)
+    np.testing.assert_array_equal(accuracies(2500)[:30], first)
+    assert not np.array_equal(accuracies(30, seed=1), first)
+    monkeypatch.setattr(_evaluate, "_MOST_PER_CHUNK", 7)
+    np.testing.assert_array_equal(accuracies(30), first)
+
+
+def test_new_seeds_and_features_compile_nothing(compilations):
+    accuracies(30)
+    compilations.clear()
+    accuracies(30, seed=2**32 - 1, x=X + 1)
+    assert not compilations
+
+
+def test_a_million_episodes_run_in_chunks_no_larger_than_a_thousand_do():
+    chunks = [_evaluate._chunk_and_group(TASK, X, class_index(Y), episodes)[0] for episodes in (1000, 10**6)]
+    assert chunks[1] <= 1.1 * chunks[0]
+
+
+def test_scores_that_overflow_give_no_accuracy():
+    assert np.isnan(accuracies(30, x=X * 1e30)).all()
+
+
+def test_embedding_keeps_the_order_across_batches_and_calls(monkeypatch):
+    monkeypatch.setattr(_embed, "_VALUES_PER_BATCH", dict.fromkeys(("cpu", "gpu", "tpu"), 10))
+    encoder, done = encoders.custom(lambda params, x: {"twice": 2 * x}), []
+    features = engine.embed(encoder, engine.Weights({"params": None}, {}), X[:71], done.append)
+    np.testing.assert_array_equal(features["twice"], 2 * X[:71])
+    assert len(done) > 1 and sum(done) == 71
