@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,18 +13,20 @@ from jfsl.errors import InputError, some
 _LOCK = ".jfsl.lock"
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file to write, which takes the place of `path` only once it is whole."""
-    aside = path.with_name(f".{path.name}.{os.getpid()}.part")
+def write_whole(writers: Mapping[Path, Callable[[BinaryIO], object]]) -> None:
+    """Have each writer fill a file aside. Only when all are on the disk do they take their places, in order."""
+    asides = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in writers}
     try:
-        with aside.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        aside.replace(path)
+        for path, write in writers.items():
+            with asides[path].open("wb") as file:
+                write(file)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, aside in asides.items():
+            aside.replace(path)
     finally:
-        aside.unlink(missing_ok=True)
+        for aside in asides.values():
+            aside.unlink(missing_ok=True)
 
 
 def check_holds_only(folder: Path, names: Collection[str]) -> None:
@@ -33,7 +35,9 @@ def check_holds_only(folder: Path, names: Collection[str]) -> None:
         raise InputError(f"{folder} is a file. Name a new or empty folder.")
     others = sorted(path.name for path in folder.glob("[!.]*") if path.name not in names)
     if others:
-        raise InputError(f"{folder} holds other files ({some(others, 3)}). Name a new or empty folder.")
+        raise InputError(
+            f"{folder} holds other files, or damaged ones ({some(others, 3)}). Name a new or empty folder."
+        )
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """The saved format: `model.json` beside `weights.safetensors`, and the checkpoint of an unfinished run."""
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Mapping
@@ -9,9 +10,10 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 import safetensors.numpy
+from safetensors import safe_open
 
 from jfsl.errors import InputError, some
-from jfsl.files import check_holds_only, replacing
+from jfsl.files import check_holds_only, write_whole
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS, CHECKPOINT = FILES = "model.json", "weights.safetensors", "checkpoint.safetensors"
@@ -47,18 +49,21 @@ def _check_version(description: Mapping[str, Any], path: Path) -> None:
         raise InputError(f"{path} has format version {version}, and this jfsl reads {FORMAT_VERSION}. Upgrade jfsl.")
 
 
-def _is_ours(path: Path) -> bool:
-    try:
-        return "jfsl" in json.loads(path.read_bytes())["versions"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
+def _own_files(folder: Path) -> set[str]:
+    """Other libraries use the same file names, so ours are known by what they hold."""
+    own = set()
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        if "jfsl" in json.loads((folder / DESCRIPTION).read_bytes())["versions"]:
+            own |= {DESCRIPTION, WEIGHTS}
+    with contextlib.suppress(OSError, safetensors.SafetensorError), safe_open(folder / CHECKPOINT, "numpy") as file:
+        if "jfsl" in (file.metadata() or {}):
+            own |= {CHECKPOINT, WEIGHTS}
+    return own
 
 
 def check_writable(folder: Path, replace: bool) -> None:
     """Refuse a folder that holds anything but a model or a run, and unless `replace`, those too."""
-    # Other libraries use the same file names. Weights alone are ours only beside the run that is writing them.
-    ours = _is_ours(folder / DESCRIPTION) or ((folder / CHECKPOINT).exists() and not (folder / DESCRIPTION).exists())
-    check_holds_only(folder, FILES if ours else ())
+    check_holds_only(folder, _own_files(folder))
     if replace:
         return
     if (folder / CHECKPOINT).exists():
@@ -68,13 +73,10 @@ def check_writable(folder: Path, replace: bool) -> None:
 
 
 def write_model(folder: Path, description: Mapping[str, Any], weights: Any) -> None:
-    """Both files are written aside, and renamed only when both are whole."""
     data = _serialise(weights)
     whole = {"format_version": FORMAT_VERSION, **description, "weights_sha256": hashlib.sha256(data).hexdigest()}
-    with replacing(folder / DESCRIPTION) as description_file, replacing(folder / WEIGHTS) as weights_file:
-        description_file.write(json.dumps(whole, indent=1).encode() + b"\n")
-        description_file.flush()
-        weights_file.write(data)
+    text = json.dumps(whole, indent=1).encode() + b"\n"
+    write_whole({folder / WEIGHTS: lambda file: file.write(data), folder / DESCRIPTION: lambda file: file.write(text)})
 
 
 def read_model(folder: Path) -> tuple[dict[str, Any], Arrays]:
@@ -94,16 +96,12 @@ def read_model(folder: Path) -> tuple[dict[str, Any], Arrays]:
 def write_checkpoint(folder: Path, description: Mapping[str, Any], tree: Any) -> None:
     """One file, so that replacing it is one step."""
     data = _serialise(tree, {"jfsl": json.dumps({"format_version": FORMAT_VERSION, **description})})
-    with replacing(folder / CHECKPOINT) as file:
-        file.write(data)
+    write_whole({folder / CHECKPOINT: lambda file: file.write(data)})
 
 
 def read_checkpoint(folder: Path) -> tuple[dict[str, Any], Arrays]:
-    path = folder / CHECKPOINT
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            description = json.loads(file.metadata()["jfsl"])
-            _check_version(description, path)
-            return description, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Start anew with --overwrite.") from None
+    """The description and the arrays, from a folder that `check_writable` has passed."""
+    with safe_open(folder / CHECKPOINT, "numpy") as file:
+        description = json.loads(file.metadata()["jfsl"])
+        _check_version(description, folder / CHECKPOINT)
+        return description, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

@@ -86,9 +86,10 @@ def candidates(
     """Each method on each model's encoder, or on `encoder`; then the baseline, if any encoder is at work."""
     if models and encoder is not None:
         raise InputError("A model brings its own encoder. Give --model or --encoder, not both.")
-    pairs: list[tuple[Any, Method]] = [
+    bases: Sequence[Model | None] = models
+    pairs = [
         (model, method)
-        for model in [*models] or [None]
+        for model in bases or [None]
         for method in methods or [model.spec.method if model else "protonet"]
     ]
     chosen = [

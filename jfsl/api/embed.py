@@ -15,7 +15,7 @@ from jfsl.data import Data, Dataset, Preprocessing, SplitsLike, load_data
 from jfsl.encoders import Encoder
 from jfsl.episodes import as_float
 from jfsl.errors import InputError
-from jfsl.files import replacing
+from jfsl.files import write_whole
 from jfsl.model import ModelLike, as_model
 from jfsl.spec import Spec
 
@@ -86,8 +86,7 @@ def embed(
     x = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], 1, dtype=np.float32)
     if target:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(target) as file:
-            np.savez(file, x=x, y=dataset.labels, input=np.array(dataset.inputs))
+        write_whole({target: lambda file: np.savez(file, x=x, y=dataset.labels, input=np.array(dataset.inputs))})
     split = dataset.splits if trained is None else trained.splits if trained.seen & set(dataset.classes) else None
     form = Preprocessing(x.shape[1:])
     return Dataset(x, dataset.y, dataset.classes, dataset.inputs, dataset.source, form, None if classes else split)

@@ -62,9 +62,7 @@ HalveEvery = Annotated[int | None, _option("Episodes between halvings.", default
 WeightDecay = Annotated[float | None, _option("AdamW's weight decay.", default=Recipe.weight_decay)]
 Clip = Annotated[float | None, _option("The largest gradient norm.", default="none")]
 Augment = Annotated[str | None, _option(f"Any of {','.join(AUGMENTATIONS)}.", default="none")]
-ValidateEvery = Annotated[
-    int | None, _option("Episodes between validations.", default="a twentieth of all, at least 100 steps")
-]
+ValidateEvery = Annotated[int | None, _option("Episodes between checks.", default="5% of all, or 100 steps")]
 ValEpisodes = Annotated[int | None, _option("Episodes in a validation.", default=Recipe.val_episodes)]
 Patience = Annotated[
     int | None, _option("Validations without gain that stop the run; 0 never.", default=Recipe.patience)

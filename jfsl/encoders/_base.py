@@ -65,5 +65,5 @@ def custom(apply: Callable[[Any, Array], PyTree[Array]], params: Any = None, *, 
     apply_batch = apply if batched else jax.vmap(apply, (None, 0))
     return Encoder(
         lambda key, x: {"params": params},
-        lambda variables, x, mask, context: (apply_batch(variables["params"], x), None),
+        lambda variables, x, mask, context: (apply_batch(variables.get("params"), x), None),
     )

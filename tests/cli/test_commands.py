@@ -1,0 +1,105 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jfsl import registry
+from jfsl.cli.main import main
+from jfsl.cli.options import parse_set
+from tests.samples import vectors
+
+SIZES = ["--way", "3", "--shot", "2", "--query", "3"]
+SMALL = ["--set", "encoder.hidden=32", "--set", "encoder.layers=1", "--set", "encoder.width=8"]
+
+
+@pytest.fixture
+def jfsl(monkeypatch, capsys):
+    """Runs a command in this process. Gives its exit status or message, and its standard output."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["jfsl", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code, capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def table(tmp_path):
+    x, y = vectors()
+    pd.DataFrame(x).add_prefix("f").assign(kind=y).to_csv(tmp_path / "table.csv", index=False)
+    return tmp_path / "table.csv"
+
+
+def start(*arguments):
+    command = [sys.executable, "-m", "jfsl", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_train_evaluate_and_embed(jfsl, table, tmp_path):
+    model, features = tmp_path / "model", tmp_path / "features.npz"
+    status, out = jfsl("train", table, "--label-column", "kind", "--out", model, "--json", *SIZES, *SMALL)
+    results = json.loads(out)["results"]
+    assert status == 0 and [result["method"] for result in results] == ["protonet", "nearest"]
+    assert json.loads(jfsl("evaluate", table, "--model", model, "--json")[1])["results"] == results
+    assert f"{100 * results[0]['accuracy']:.2f} +- " in jfsl("evaluate", table, "--model", model)[1]
+
+    assert jfsl("embed", table, "--model", model, "--classes", "test", "--out", features)[0] == 0
+    stored = json.loads(jfsl("evaluate", features, "--method", "protonet,matching", "--json", *SIZES)[1])
+    assert stored["results"][0]["accuracy"] == pytest.approx(results[0]["accuracy"])
+    assert len(stored["comparisons"]) == 1
+
+
+def test_list_shows_every_name(jfsl):
+    first_words = {line.split()[0] for line in jfsl("list")[1].splitlines() if line}
+    assert {*registry.METHODS, *registry.ENCODERS, *registry.DATASETS} <= first_words
+    assert [entry["name"] for entry in json.loads(jfsl("list", "--json")[1])["methods"]] == list(registry.METHODS)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["evaluate", "glyphs", "--set", "fce"], "--set fce needs a value"),
+        (["evaluate", "glyphs", "--encoding", "klingon"], "Unknown encoding"),
+        (["embed", "glyphs", "--out", "features.csv"], "ends in .npz"),
+        (["train", "glyphs", "--out", __file__], "is a file"),
+    ],
+)
+def test_a_mistake_is_one_line_and_no_output(jfsl, arguments, message):
+    status, out = jfsl(*arguments)
+    assert status.startswith("Error: ") and message in status and "\n" not in status and not out
+
+
+def test_set_reads_values():
+    given = ["a=True", "b=3", "c=.5", "d=none", "e-f = Cosine"]
+    assert parse_set(given) == {"a": True, "b": 3, "c": 0.5, "d": None, "e_f": "Cosine"}
+
+
+@pytest.mark.parametrize("code", ["from jfsl.cli.main import app; app(['list'], standalone_mode=False)", "jfsl.data"])
+def test_listing_and_reading_load_no_jax(code):
+    script = f"import sys, jfsl; {code}; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_after_ctrl_c_and_a_kill_resuming_gives_the_unbroken_weights(jfsl, tmp_path):
+    np.savez(tmp_path / "data.npz", **dict(zip("xy", vectors(), strict=True)))
+    train = ["train", tmp_path / "data.npz", *SIZES, *SMALL, "--episodes", "20000", "--patience", "0", "--out"]
+    assert jfsl(*train, tmp_path / "unbroken")[0] == 0
+
+    for sign, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
+        with start(*train, tmp_path / "broken", "--resume") as process:
+            next(line for line in process.stderr if line.startswith("episode"))
+            time.sleep(0.01)
+            process.send_signal(sign)
+            assert "Traceback" not in process.communicate()[1] and process.returncode == status
+        assert (tmp_path / "broken/checkpoint.safetensors").exists()
+    assert jfsl(*train, tmp_path / "broken", "--resume")[0] == 0
+    for name in ("weights.safetensors", "model.json"):
+        assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "unbroken" / name).read_bytes()

@@ -1,0 +1,79 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from jfsl import InputError, Source, load_data
+
+ROWS, COLUMNS = np.mgrid[:24, :32]
+GREY = (40 + 3 * ROWS + 4 * COLUMNS).astype(np.uint8)
+
+
+def test_every_way_of_saving_a_picture_gives_the_same_pixels(tmp_path):
+    (folder := tmp_path / "class").mkdir()
+    picture, turned = Image.fromarray(GREY), Image.Exif()
+    turned[0x0112] = 6
+    for mode, suffix in [("L", "png"), ("RGB", "bmp"), ("P", "gif"), ("RGBA", "PNG"), ("LA", "tif"), ("CMYK", "jpg")]:
+        picture.convert(mode).save(folder / f"{mode}.{suffix}", **({"quality": 98} if suffix == "jpg" else {}))
+    Image.fromarray(GREY.astype(np.uint16) * 257).save(folder / "16-bit.png")
+    picture.rotate(90, expand=True).save(folder / "turned.jpeg", exif=turned, quality=98)
+    Image.fromarray(np.dstack([0 * GREY] * 3 + [255 - GREY])).save(folder / "ink on nothing.png")
+    x = load_data(tmp_path).x
+    assert x.shape == (9, 24, 32, 3)
+    assert np.abs(x.astype(int) - GREY[..., None]).max() <= 3
+
+
+def test_hidden_files_and_clutter_change_nothing(image_folder, caplog):
+    clean = load_data(image_folder)
+    for name in (".DS_Store", "README.txt", "class0/._0.png", "class0/Thumbs.db", ".git/x.png", "__MACOSX/c/0.png"):
+        (image_folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (image_folder / name).write_text("not a picture")
+    assert load_data(image_folder).fingerprint() == clean.fingerprint()
+    assert not caplog.text
+    (image_folder / "class0/notes.txt").write_text("not a picture")
+    assert load_data(image_folder).fingerprint() == clean.fingerprint()
+    assert "class0/notes.txt" in caplog.text
+
+
+def test_sizes(image_folder):
+    assert load_data(image_folder).x.shape == (60, 16, 16, 3)
+    assert load_data(Source(image_folder, image_size=20)).x.shape == (60, 20, 20, 3)
+    Image.new("L", (300, 200)).save(image_folder / "class0/large.png")
+    assert load_data(image_folder).x.shape == (61, 84, 84, 3)
+
+
+def test_a_model_of_ink_reads_drawings_small_grey_and_inverted(image_folder):
+    like = dataclasses.replace(load_data(image_folder).preprocessing, shape=(8, 8, 1), inverted=True)
+    expected = 255 - np.asarray(Image.open(image_folder / "class0/0.png").convert("L").resize((8, 8), Image.LANCZOS))
+    for data in (image_folder, load_data(image_folder)):
+        np.testing.assert_array_equal(load_data(data, like=like).x[0, ..., 0], expected)
+
+
+@pytest.mark.parametrize("name", ["cut.jpg", "text.png", "phone.heic"])
+def test_an_unreadable_image_is_named(image_folder, name):
+    path = image_folder / "class3" / name
+    Image.effect_noise((200, 200), 50).save(path, "JPEG")
+    path.write_bytes(path.read_bytes()[:4000] if name == "cut.jpg" else b"no picture")
+    with pytest.raises(InputError, match=f"Cannot read the image .*class3.{name}"):
+        load_data(image_folder)
+
+
+def test_an_empty_class_is_named(image_folder):
+    (image_folder / "unicorn").mkdir()
+    with pytest.raises(InputError, match="no images in 'unicorn'"):
+        load_data(image_folder)
+
+
+def test_a_loose_image_has_no_label(image_folder):
+    (image_folder / "class0/0.png").rename(image_folder / "loose.png")
+    with pytest.raises(InputError, match=r"no label for 'loose\.png'"):
+        load_data(image_folder)
+    assert load_data(image_folder, labelled=False).labels[-1] == ""
+
+
+def test_deeper_folders_need_a_class_depth(image_folder):
+    with pytest.raises(InputError, match="--class-depth 2 for 'images/class0'"):
+        load_data(image_folder.parent)
+    assert load_data(Source(image_folder.parent, class_depth=1)).classes == ("images",)
+    assert load_data(Source(image_folder.parent, class_depth=2)).classes[9] == "images/class9"
