@@ -6,8 +6,8 @@ import pytest
 
 from jfsl import InputError, Source, load_data
 
-CLEAN = "a,b,label\n1.5,2,zebra\n-3,0.25,小猫\n5,6,apple\n"
-X, LABELS = [[1.5, 2], [-3, 0.25], [5, 6]], ["zebra", "小猫", "apple"]
+CLEAN = "a,b,label\n1.5,2,zebra\n-3,0.25,花猫\n5,6,apple\n"
+X, LABELS = [[1.5, 2], [-3, 0.25], [5, 6]], ["zebra", "花猫", "apple"]
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("label,", "label"),
     "pandas index": pd.DataFrame(X, columns=["a", "b"]).assign(label=LABELS).to_csv(),
-    "identifier": "sample_id,a,b,label\n1,1.5,2,zebra\n2,-3,0.25,小猫\n3,5,6,apple\n",
+    "identifier": "sample_id,a,b,label\n1,1.5,2,zebra\n2,-3,0.25,花猫\n3,5,6,apple\n",
 }
 
 
@@ -94,9 +94,9 @@ def test_a_column_of_lists_is_a_vector(read):
         (CLEAN.replace("label", "kind"), "--label-column"),
         ("My measurements\n" + CLEAN, "must be the header"),
         (CLEAN.replace("a,b", "label,b"), "more than one column named 'label'"),
-        (CLEAN.replace("小猫", "小猫,9"), "more cells than the header"),
+        (CLEAN.replace("花猫", "花猫,9"), "more cells than the header"),
         (CLEAN.replace("zebra", "zebra,9"), "more cells than the header"),
-        (CLEAN.replace("小猫", '"小猫'), "quotation mark"),
+        (CLEAN.replace("花猫", '"花猫'), "quotation mark"),
         ("label\nx\n", "no features"),
         ("a,label\n", "no rows"),
         ("", "no rows"),
@@ -120,6 +120,6 @@ def test_columns_can_be_named_and_dropped(read):
 
 def test_columns_are_matched_to_a_model_by_name(read):
     like = read(CLEAN).preprocessing
-    assert_clean(read("label,note,B,a\nzebra,x,2,1.5\n小猫,y,0.25,-3\napple,z,6,5\n", like=like))
+    assert_clean(read("label,note,B,a\nzebra,x,2,1.5\n花猫,y,0.25,-3\napple,z,6,5\n", like=like))
     with pytest.raises(InputError, match="lacks the model's columns 'b'"):
         read(CLEAN.replace("a,b", "a,c"), like=like)

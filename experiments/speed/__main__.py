@@ -1,0 +1,25 @@
+"""Measure jfsl beside its peers, after checking that their answers agree. It needs the extra `bench`.
+
+    python -m experiments.speed [--budget quick|full] [BENCHMARK ...]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from experiments.report import machine
+from experiments.speed import evaluation, training
+
+BENCHMARKS = {"evaluation": evaluation.speed, "training": training.speed, "memory": evaluation.memory}
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("benchmarks", nargs="*", metavar="BENCHMARK", help=f"any of {', '.join(BENCHMARKS)}")
+parser.add_argument("--budget", choices=("quick", "full"), default="quick")
+arguments = parser.parse_args()
+if unknown := set(arguments.benchmarks) - set(BENCHMARKS):
+    parser.error(f"unknown benchmark {unknown.pop()!r}")
+
+print(f"Budget: {arguments.budget}. {machine('jax', 'torch', 'easyfsl')}.")
+for name in arguments.benchmarks or BENCHMARKS:
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"\n{BENCHMARKS[name](Path(folder), arguments.budget == 'full')}", flush=True)

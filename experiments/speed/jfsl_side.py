@@ -1,0 +1,45 @@
+"""The programs on jfsl's side that are not one of its commands."""
+
+import time
+from typing import Any
+
+import jax
+import numpy as np
+
+import jfsl
+from jfsl import engine
+from jfsl.episodes import class_index, classification
+
+
+def _rows(y: np.ndarray, sizes: tuple[int, int, int], stream: str, episodes: int) -> np.ndarray:
+    """The first episodes of seed 0, as row numbers `[episodes, way, shot + query]`."""
+    keys, _ = engine.episode_keys(0, stream, jax.numpy.arange(episodes))
+    support, query, _ = jax.jit(jax.vmap(classification(*sizes).sample, (0, None)))(keys, class_index(y))
+    return np.hstack([support.features, query.features]).reshape(episodes, -1, sizes[0]).transpose(0, 2, 1)
+
+
+def export_episodes(features: str, way: int, shot: int, query: int, episodes: int, out: str) -> float:
+    """Write the episodes for a peer, and return jfsl's accuracy on them."""
+    dataset = jfsl.load_data(features)
+    np.save(out, _rows(dataset.y, (way, shot, query), "test", episodes))
+    return jfsl.evaluate(dataset, way=way, shot=shot, query=query, episodes=episodes).results[0].accuracy
+
+
+def train_conv4(shape: list[int], way: int, shot: int, query: int, steps: int, out: str) -> dict[str, Any]:
+    """Time the engine's own loop, sampling included. Write its first weights and episodes for a peer."""
+    y = np.repeat(np.arange(2 * way), shot + query)
+    x = np.random.default_rng(0).integers(0, 256, (len(y), *shape), np.uint8)
+    learner = engine.Learner(jfsl.encoders.conv4(), jfsl.heads.protonet())
+    weights = engine.init_weights(learner, x, shot, seed=0)
+    kernels = {name: leaf for name, leaf in weights.encoder["params"].items() if name.startswith("kernel")}
+    np.savez(out, x=x, rows=_rows(y, (way, shot, query), "train", 2 + steps), shot=shot, **kernels)
+
+    recipe = jfsl.Recipe(episodes=10**6, schedule="constant", learning_rate=1e-3)
+    examples = engine.Examples(x, y, classification(way, shot, query))
+    loop = engine.train(learner, recipe, examples, examples, engine.start(recipe, weights))
+    first, second = next(loop), next(loop)
+    assert second.step == 2, "compiling is slow enough to keep the second chunk to one step"
+    began = time.perf_counter()
+    last = next(progress for progress in loop if progress.step >= 2 + steps)
+    seconds = (time.perf_counter() - began) / (last.step - 2)
+    return {"seconds": seconds, "losses": [first.loss_sum, second.loss_sum - first.loss_sum]}
