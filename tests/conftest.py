@@ -13,8 +13,9 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 
 @pytest.fixture(autouse=True)
 def offline(monkeypatch, tmp_path):
-    """No test reaches beyond this machine, or reads the user's data folder."""
+    """No test reaches beyond this machine, or uses the user's cache folder."""
     monkeypatch.setenv("JFSL_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "compiled"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     look_up = socket.getaddrinfo
 

@@ -1,6 +1,6 @@
 """Measure jfsl beside its peers, after checking that their answers agree. It needs the extra `bench`.
 
-    python -m experiments.speed [--budget quick|full] [BENCHMARK ...]
+python -m experiments.speed [--budget quick|full] [BENCHMARK ...]
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """The commands."""
 
+import gc
 import json
-import logging
 import sys
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ import typer
 
 import jfsl
 from jfsl.cli import options as o
+from jfsl.cli.startup import prepare
 from jfsl.errors import InputError
 from jfsl.recipe import EVALUATION_EPISODES
 from jfsl.text import table
@@ -171,9 +172,8 @@ def list_(as_json: o.Json = False) -> None:
     print(json.dumps(catalogue) if as_json else "\n\n".join([*tables, footer]))
 
 
-def main() -> None:
+def run() -> None:
     """A user's mistake, or a failure of the machine, ends in one message and no traceback."""
-    logging.basicConfig(format="Note: %(message)s")
     try:
         app(prog_name="jfsl")
     except InputError as error:
@@ -182,3 +182,11 @@ def main() -> None:
         sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
     except MemoryError:
         sys.exit("Error: out of memory. Lower --image-size, or use less data.")
+
+
+def main() -> None:
+    prepare()
+    try:
+        run()
+    finally:
+        gc.freeze()  # Spares the exit a search for garbage.

@@ -11,13 +11,15 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jfsl import heads
 from jfsl.engine._learner import Weights, episode_keys
+from jfsl.engine._threads import in_threads
 from jfsl.episodes import ClassIndex, Context, Episode, Task, gather
 
 # Episodes are sampled a chunk at a time, which is fastest in bulk. The head is vmapped over a group of them,
 # which on a CPU is fastest while the group's features fit in the cache.
-_VALUES_PER_GROUP = {"cpu": 2**19}
+_VALUES_PER_GROUP = {"cpu": 2**18}
 _VALUES_PER_CHUNK = 2**27
 _MOST_PER_CHUNK = 1024
+_VALUES_AT_ONCE = 2**23  # Larger episodes keep all cores busy by themselves, and need the memory.
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
@@ -33,9 +35,12 @@ def _chunk(
     seed: Array,
     first: Array,
 ) -> dict[str, Float[Array, " chunk"]]:
-    def measure(drawn: tuple[Episode, PRNGKeyArray]) -> dict[str, Array]:
-        support, query, targets = gather(drawn[0], features)
-        scores = heads.run(head, weights.head, support, query, Context(drawn[1], weights.shared)).scores
+    def score(drawn: tuple[Episode, PRNGKeyArray]) -> Float[Array, "Q N"]:
+        support, query, _ = gather(drawn[0], features)
+        return heads.run(head, weights.head, support, query, Context(drawn[1], weights.shared)).scores
+
+    def measure(scores: Float[Array, "Q N"], episode: Episode) -> dict[str, Array]:
+        _, query, targets = episode
         metrics = task.metrics(scores, targets, query.mask)
         if stream == "val":
             metrics["loss"] = head.loss(scores, targets, query.mask)
@@ -44,10 +49,12 @@ def _chunk(
 
     sample_keys, head_keys = episode_keys(seed, stream, first + jnp.arange(chunk))
     episodes = jax.vmap(task.sample, (0, None))(sample_keys, index)
-    return jax.lax.map(measure, (episodes, head_keys), batch_size=group)
+    scores = jax.lax.map(score, (episodes, head_keys), batch_size=group)
+    return jax.vmap(measure)(scores, episodes)
 
 
-def _chunk_and_group(task: Task, features: PyTree[Array], index: ClassIndex, episodes: int) -> tuple[int, int]:
+def _layout(task: Task, features: PyTree[Array], index: ClassIndex, episodes: int) -> tuple[int, int, int]:
+    """Episodes in a chunk, episodes in a group, and chunks at once."""
     support, query, targets = jax.eval_shape(task.sample, jax.eval_shape(jax.random.key, 0), index)
     width = sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(features))
     (s,), (q,) = support.mask.shape, query.mask.shape
@@ -55,7 +62,7 @@ def _chunk_and_group(task: Task, features: PyTree[Array], index: ClassIndex, epi
     most = int(np.clip(_VALUES_PER_CHUNK // values, 1, min(episodes, _MOST_PER_CHUNK)))
     group = int(np.clip(_VALUES_PER_GROUP.get(jax.default_backend(), 2**25) // values, 1, most))
     chunks = math.ceil(episodes / most)
-    return group * math.ceil(episodes / (chunks * group)), group
+    return group * math.ceil(episodes / (chunks * group)), group, max(1, _VALUES_AT_ONCE // values)
 
 
 def evaluate(
@@ -75,12 +82,13 @@ def evaluate(
     The stream "val" also gives the head's loss. `advance` is told how many more episodes are done.
     """
     features, weights = jax.device_put((features, weights._replace(encoder={})))
-    chunk, group = _chunk_and_group(task, features, index, episodes)
+    chunk, group, threads = _layout(task, features, index, episodes)
     run = functools.partial(_chunk, head, task, stream, chunk, group, weights, features, index, np.uint32(seed))
     results: dict[str, np.ndarray] = {}
-    for first in range(0, episodes, chunk):
+    firsts = range(0, episodes, chunk)
+    for first, metrics in zip(firsts, in_threads(run, map(np.int32, firsts), threads), strict=True):
         count = min(chunk, episodes - first)
-        for name, values in jax.device_get(run(np.int32(first))).items():
+        for name, values in metrics.items():
             if not first:
                 results[name] = np.empty(episodes, np.float32)
             results[name][first : first + count] = values[:count]

@@ -36,9 +36,10 @@ def episode_keys(seed: int | Array, stream: str, numbers: Int[Array, " episodes"
 
     They depend on the seed, the stream ("test", "val", "train" or "init") and the number alone.
     """
-    root = jax.random.key(jnp.asarray(seed, jnp.uint32), impl="threefry2x32")
-    root = jax.random.fold_in(root, _STREAMS.index(stream))
-    keys = jax.vmap(lambda number: jax.random.split(jax.random.fold_in(root, number)))(numbers)
+    # Each use of the generator is a loop to compile, so all keys come from one.
+    words = jnp.stack([jnp.uint32(_STREAMS.index(stream)), jnp.asarray(seed, jnp.uint32)])
+    fold_in = functools.partial(jax.random.fold_in, jax.random.wrap_key_data(words, impl="threefry2x32"))
+    keys = jax.vmap(jax.vmap(fold_in))(jnp.stack([2 * numbers, 2 * numbers + 1], 1))
     return keys[:, 0], keys[:, 1]
 
 

@@ -16,7 +16,7 @@ from jfsl.engine._step import TrainState, init_state, run_steps
 from jfsl.episodes import Task, class_index
 from jfsl.recipe import Recipe
 
-_SECONDS_PER_CHUNK = 2.0  # Ctrl-C and the progress bar wait for the end of a chunk.
+_SECONDS_PER_CHUNK = 3.0  # Ctrl-C and the progress bar wait for the end of a chunk.
 
 
 class Examples(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Int, UInt32
 
 
 class ClassIndex(NamedTuple):
@@ -24,14 +24,13 @@ def class_index(labels: Int[np.ndarray, " n"]) -> ClassIndex:
     return ClassIndex(*(jax.device_put(array.astype(np.int32)) for array in arrays))
 
 
-def draw(key: PRNGKeyArray, sizes: Int[Array, " k"], count: int) -> Int[Array, "count k"]:
-    """For each size, `count` distinct numbers below it, in uniformly random order. No size may be smaller.
+def draw(bits: UInt32[Array, "count k"], sizes: Int[Array, " k"]) -> Int[Array, "count k"]:
+    """From `jax.random.bits`, `count` distinct numbers below each size, in random order. No size may be smaller.
 
     Draw `i` is a rank among the numbers not yet taken. Turning ranks into numbers (decoding a Lehmer code)
     costs `count` squared, whatever the size, where `jax.random.choice` sorts the whole range.
     """
-    turn = jnp.arange(count)[:, None]
-    bits = jax.random.bits(key, (count, len(sizes)), jnp.uint32)
+    turn = jnp.arange(len(bits))[:, None]
     ranks = jax.lax.rem(bits, (sizes[None] - turn).astype(jnp.uint32)).astype(jnp.int32)
 
     def skip_taken(numbers: Array, step: tuple[Array, Array]) -> tuple[Array, None]:

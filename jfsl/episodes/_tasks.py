@@ -44,9 +44,9 @@ def classification(way: int, shot: int, query: int) -> Task:
     """
 
     def sample(key: PRNGKeyArray, index: ClassIndex) -> Episode:
-        class_key, row_key = jax.random.split(key)
-        classes = draw(class_key, jnp.array([len(index.ids)]), way)[:, 0]
-        rows = index.rows[index.starts[classes][None] + draw(row_key, index.sizes[classes], shot + query)]
+        bits = jax.random.bits(key, (1 + shot + query, way), jnp.uint32)
+        classes = draw(bits[0, :, None], jnp.array([len(index.ids)]))[:, 0]
+        rows = index.rows[index.starts[classes][None] + draw(bits[1:], index.sizes[classes])]
         labels = np.broadcast_to(np.arange(way, dtype=np.int32), rows.shape)
         support = support_set(rows[:shot].ravel(), jnp.asarray(labels[:shot].ravel()), way)
         return Episode(

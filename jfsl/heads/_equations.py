@@ -41,23 +41,26 @@ def prototypes(support_features: Float[Array, "S d"], targets: Float[Array, "S N
     return matmul((targets / jnp.where(counts > 0, counts, 1)).T, support_features)
 
 
+def _squares(x: Float[Array, "m d"]) -> Float[Array, " m"]:
+    return jnp.einsum("md,md->m", x, x, precision=jax.lax.Precision.HIGHEST)
+
+
 def squared_distances(
     a: Float[Array, "m d"], b: Float[Array, "n d"], mask: Bool[Array, " n"] | None = None
 ) -> Float[Array, "m n"]:
     """|a_i - b_j|^2, as one matrix product.
 
-    The product is taken around the mean of `b`'s unmasked rows, so a large common offset costs no accuracy.
+    The product is taken around `b`'s first unmasked row, so a large common offset costs no accuracy.
     """
     chex.assert_rank([a, b], 2)
     chex.assert_equal_shape_suffix([a, b], 1)
-    weights = jnp.ones(len(b), b.dtype) if mask is None else mask.astype(b.dtype)
-    centre = jax.lax.stop_gradient(prototypes(b, weights[:, None]))
+    centre = jax.lax.stop_gradient(b[0 if mask is None else mask.argmax()])[None]
     a, b = a - centre, b - centre
-    return jnp.maximum((a * a).sum(1)[:, None] - 2 * matmul(a, b.T) + (b * b).sum(1)[None], 0)
+    return jnp.maximum(_squares(a)[:, None] - 2 * matmul(a, b.T) + _squares(b)[None], 0)
 
 
 def _inverse_lengths(x: Float[Array, "m d"]) -> Float[Array, " m"]:
-    squares = (x * x).sum(1)
+    squares = _squares(x)
     vanishing = squares < 1e-24  # The gradient of the root would overflow.
     return jnp.where(vanishing, 0, jax.lax.rsqrt(jnp.where(vanishing, 1, squares)))
 

@@ -41,7 +41,7 @@ def _random_order(key: PRNGKeyArray, count: int) -> Int[Array, " count"]:
 def matching(
     encoder: Encoder | None = None,
     *,
-    scale: float = 20.0,
+    scale: float = 40.0,
     fce: bool = False,
     steps: int | None = None,
     separate_encoders: bool = False,

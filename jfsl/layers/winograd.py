@@ -71,6 +71,7 @@ def convolve(
 
     kernels = _transform(rows.kernel, columns.kernel, kernel.reshape(3, 3, -1)).reshape(p, 1, q, channels, -1)
     x = _transform(rows.inputs, columns.inputs, x.reshape(height, width, -1))
-    x = x.reshape(p, tiles, q, -1, channels) @ jnp.broadcast_to(kernels, (p, tiles, *kernels.shape[2:]))
+    kernels = jnp.broadcast_to(kernels, (p, tiles, *kernels.shape[2:])).reshape(p * tiles * q, channels, -1)
+    x = x.reshape(len(kernels), -1, channels) @ kernels
     x = _transform(rows.outputs, columns.outputs, x.reshape(len(rows.inputs), len(columns.inputs), -1))
     return x.reshape(*x.shape[:2], batch, -1)

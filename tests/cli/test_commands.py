@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from jfsl import registry
-from jfsl.cli.main import main
+from jfsl.cli.main import run as run_command
 from jfsl.cli.options import parse_set
 from tests.samples import vectors
 
@@ -24,7 +24,7 @@ def jfsl(monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["jfsl", *map(str, arguments)])
         with pytest.raises(SystemExit) as end:
-            main()
+            run_command()
         return end.value.code, capsys.readouterr().out
 
     return run

@@ -41,7 +41,7 @@ def test_new_seeds_and_features_compile_nothing(compilations):
 
 
 def test_a_million_episodes_run_in_chunks_no_larger_than_a_thousand_do():
-    chunks = [_evaluate._chunk_and_group(TASK, X, class_index(Y), episodes)[0] for episodes in (1000, 10**6)]
+    chunks = [_evaluate._layout(TASK, X, class_index(Y), episodes)[0] for episodes in (1000, 10**6)]
     assert chunks[1] <= 1.1 * chunks[0]
 
 

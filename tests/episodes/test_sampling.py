@@ -25,7 +25,7 @@ def assert_uniform(counts):
 
 def test_every_ordered_draw_is_equally_likely():
     keys = jax.random.split(jax.random.key(0), 30_000)
-    draws = np.asarray(jax.jit(jax.vmap(lambda key: draw(key, np.array([5, 3]), 3)))(keys))
+    draws = np.asarray(jax.jit(jax.vmap(lambda key: draw(jax.random.bits(key, (3, 2)), np.array([5, 3]))))(keys))
     for column, size in enumerate((5, 3)):
         counts = Counter(map(tuple, draws[:, :, column].tolist()))
         assert set(counts) == set(itertools.permutations(range(size), 3))

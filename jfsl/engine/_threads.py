@@ -1,0 +1,34 @@
+"""Several calls of one compiled program at once."""
+
+import collections
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(program: Callable[[Any], Any], arguments: Iterable[Any], most: int) -> Iterator[Any]:
+    """`program` of each argument, in order and on the host, with at most `most` calls under way.
+
+    XLA cannot spread the small operations of one episode over a CPU's cores, but it runs calls from
+    different threads side by side. On an accelerator, a second call hides the first one's transfers.
+    """
+    remaining = iter(arguments)
+    count = min(most, _cores() if jax.default_backend() == "cpu" else 2)
+
+    def call(argument: Any) -> Any:
+        return jax.device_get(program(argument))
+
+    yield from map(call, itertools.islice(remaining, 1))  # The first call compiles, and does so alone.
+    with ThreadPoolExecutor(count) as pool:
+        pending = collections.deque(pool.submit(call, argument) for argument in itertools.islice(remaining, count))
+        while pending:
+            pending.extend(pool.submit(call, argument) for argument in itertools.islice(remaining, 1))
+            yield pending.popleft().result()
