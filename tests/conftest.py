@@ -1,3 +1,4 @@
+import os
 import socket
 
 import jax
@@ -9,6 +10,9 @@ import jfsl
 from tests.samples import QUICK, vectors
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# On an accelerator: the oracles need full precision, and several test processes share its memory.
+jax.config.update("jax_default_matmul_precision", "highest")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(autouse=True)

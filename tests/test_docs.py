@@ -1,0 +1,34 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from jfsl import registry
+
+ROOT = Path(__file__).parent.parent
+
+
+def run_examples(page):
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
+        exec(block, names)
+    return names
+
+
+def test_the_readme_examples_learn(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_examples("README.md")
+    trained, baseline = names["run"].evaluation.results
+    assert trained.accuracy > baseline.accuracy
+    assert names["loss"] < 0.3
+
+
+def test_the_example_of_your_own_functions_saves_and_loads(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples("docs/methods.md")["model"].spec.encoder_name == "custom"
+
+
+@pytest.mark.parametrize(("name", "entry"), [*registry.METHODS.items(), *registry.ENCODERS.items()])
+def test_every_method_encoder_and_option_is_documented(name, entry):
+    page = (ROOT / "docs/methods.md").read_text("utf-8")
+    assert name in page and all(f"`{option}`" in page for option in entry.options)
