@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from jfsl.data._arrays import label_text
 from jfsl.data._dataset import Dataset
 from jfsl.errors import InputError, check_choice, some
 
@@ -51,7 +52,7 @@ def resolve_splits(splits: SplitsLike, dataset: Dataset) -> Splits:
     for key in given:
         check_choice(f"key in {origin}:", key, Splits._fields)
 
-    listed = {key: {str(name).strip() for name in given.get(key, ())} for key in Splits._fields}
+    listed = {key: {label_text(name) for name in given.get(key, ())} for key in Splits._fields}
     counts = Counter(name for names in listed.values() for name in names)
     if twice := sorted(name for name, count in counts.items() if count > 1):
         raise InputError(f"{origin} lists {some(twice)} in more than one part. Keep each class in one.")

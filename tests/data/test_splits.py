@@ -50,3 +50,7 @@ def test_a_bad_split_file_is_refused(tmp_path, text, message):
     (tmp_path / "splits.json").write_text(text)
     with pytest.raises(InputError, match=message):
         resolve_splits(tmp_path / "splits.json", dataset("abc"))
+
+
+def test_names_match_however_their_accents_are_stored():
+    assert resolve_splits({"test": ["cafe\u0301 "]}, dataset(["caf\u00e9"])).test == ("caf\u00e9",)
