@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jfsl import store
 from jfsl.data import Preprocessing, Splits
 from jfsl.encoders import Encoder
@@ -23,8 +25,9 @@ class Model:
 
     Attributes:
         spec: the method, the encoder and their options. `spec.learner` has the pure functions.
+        classes: every class of its data, whether or not the split lists it.
         splits: the class split of its training.
-        inherited: the classes seen by the model that it was initialised from.
+        inherited: the classes seen by the models that its first weights or its data came from.
         training: the recipe, the data's name and digest, and how the run ended.
         history: one entry for each validation.
         folder: where it was trained or loaded from, if anywhere.
@@ -33,6 +36,7 @@ class Model:
     spec: Spec
     weights: Weights = dataclasses.field(repr=False)
     preprocessing: Preprocessing = dataclasses.field(repr=False)
+    classes: tuple[str, ...] = dataclasses.field(repr=False)
     splits: Splits = dataclasses.field(repr=False)
     inherited: tuple[str, ...] = dataclasses.field(repr=False)
     training: Mapping[str, Any] = dataclasses.field(repr=False)
@@ -53,7 +57,7 @@ class Model:
             "preprocessing": dataclasses.asdict(self.preprocessing),
             "training": dict(self.training),
             "history": [entry._asdict() for entry in self.history],
-            "classes": sorted(name for part in self.splits for name in part),
+            "classes": self.classes,
             "splits": self.splits._asdict(),
             "inherited": self.inherited,
         }
@@ -99,6 +103,7 @@ def from_description(description: Mapping[str, Any], spec: Spec, weights: Weight
         spec,
         weights,
         Preprocessing(**description["preprocessing"]),
+        tuple(description["classes"]),
         Splits(*(tuple(description["splits"][part]) for part in Splits._fields)),
         tuple(description["inherited"]),
         description["training"],
@@ -120,10 +125,13 @@ def load(
     or `options={"distance": ...}`.
     """
     path = Path(folder).expanduser()
+    path = path.parent if path.name in store.FILES and path.is_file() else path
     try:
         description, arrays = store.read_model(path)
         spec = saved_spec(description, path, method, encoder, options)
-        shapes = weight_shapes(spec.learner, tuple(description["preprocessing"]["shape"]))
+        recipe, x = description["training"]["recipe"], np.empty((0, *description["preprocessing"]["shape"]), np.float32)
+        shared = {name.removeprefix("shared/"): array for name, array in arrays.items() if name.startswith("shared/")}
+        shapes = weight_shapes(spec.learner, x, way=recipe["train_way"] or recipe["way"], shared=shared or None)
         return from_description(description, spec, store.fill(shapes, arrays, path), path)
     except InputError:
         raise
@@ -135,4 +143,8 @@ ModelLike = Model | str | os.PathLike[str]
 
 
 def as_model(model: ModelLike) -> Model:
+    """A model from itself, its folder, or the `Run` that made it."""
+    model = getattr(model, "model", model)
+    if not isinstance(model, Model | str | os.PathLike):
+        raise InputError(f"The model is a {type(model).__name__}. Give a jfsl.Model or its folder.")
     return model if isinstance(model, Model) else load(model)

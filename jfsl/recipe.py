@@ -1,6 +1,7 @@
 """The settings of a training run. Plain data, so the command line reads its defaults without JAX."""
 
 import dataclasses
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -78,15 +79,24 @@ class Recipe:
         if self.validate_every is not None:
             check_count("validate_every", self.validate_every, 1)
         check_count("patience", self.patience, 0)
+        for name in ("learning_rate", "weight_decay", "clip"):
+            if not isinstance(getattr(self, name), numbers.Real):
+                raise InputError(
+                    f"{name} is {getattr(self, name)!r}, but must be a number. For a schedule of your own, give "
+                    "optimizer=optax.adam(schedule)."
+                )
+        if self.optimizer is not None and not hasattr(self.optimizer, "update"):
+            raise InputError(f"optimizer is {self.optimizer!r}, but must be an optimiser, such as optax.adam(1e-3).")
         check_positive("learning_rate", self.learning_rate)
         check_range("weight_decay", self.weight_decay, 0)
         check_range("clip", self.clip, 0)
         check_choice("schedule", self.schedule, SCHEDULES)
         if not callable(self.augment):
             names: Any = self.augment.split(",") if isinstance(self.augment, str) else self.augment
-            object.__setattr__(self, "augment", tuple(name.strip() for name in names))
+            names = tuple(name for name in (str(name).strip() for name in names) if name not in ("", "none"))
+            object.__setattr__(self, "augment", names)
             for name in names:
-                check_choice("augmentation", name.strip(), AUGMENTATIONS)
+                check_choice("augmentation", name, AUGMENTATIONS)
 
     @property
     def train_sizes(self) -> tuple[int, int, int]:

@@ -28,6 +28,11 @@ _KINDS: dict[Any, tuple[str, Callable[[Any], bool]]] = {
 Options = tuple[tuple[str, Any], ...]
 
 
+def check_options(options: object) -> None:
+    if not isinstance(options, Mapping | None):
+        raise InputError(f'options is {options!r}, but must be a dictionary, such as {{"distance": "cosine"}}.')
+
+
 def _complete(owner: str, factory: str | None, given: Mapping[str, Any]) -> Options:
     """All of a factory's options, so that a saved model does not follow later changes of their defaults."""
     parameters = inspect.signature(registry.resolve(factory)).parameters.values() if factory else ()
@@ -59,6 +64,7 @@ class Spec:
         """`options` are the method's, and the encoder's with the prefix "encoder."."""
         if not isinstance(method, Head):
             check_choice("method", method, registry.METHODS)
+        check_options(options)
         if callable(encoder):
             raise InputError("Wrap your own encoder, with its parameters: jfsl.encoders.custom(apply, params).")
         if not isinstance(encoder, Encoder):
@@ -77,10 +83,6 @@ class Spec:
         _build(spec)  # The factories refuse values that are out of range.
         return spec
 
-    def _holds(self, condition: str) -> bool:
-        entry = registry.METHODS.get(self.method_name)
-        return entry is not None and registry.holds(getattr(entry, condition), dict(self.options))
-
     @property
     def method_name(self) -> str:
         return _name(self.method)
@@ -91,11 +93,12 @@ class Spec:
 
     @property
     def transductive(self) -> bool:
-        return self._holds("transductive_with")
+        return self.learner.head.transductive
 
     @property
     def owns_encoder(self) -> bool:
-        return self._holds("owns_encoder_with")
+        entry = registry.METHODS.get(self.method_name)
+        return entry is not None and registry.holds(entry.owns_encoder_with, dict(self.options))
 
     @property
     def learner(self) -> Learner:

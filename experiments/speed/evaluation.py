@@ -1,6 +1,7 @@
 """ProtoNet on stored features: 20 classes of 600 vectors of width 640, in 5-way episodes with 15 queries."""
 
 import statistics
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from experiments.report import markdown
 from experiments.speed.process import Measured, call, measure
 
 WAY, QUERY = 5, 15
-PEERS = {"hand-batched PyTorch": "torch_evaluation:batched", "easyfsl": "easyfsl_evaluation:protonet"}
+BATCHED, EASYFSL = "torch_evaluation:batched", "easyfsl_evaluation:protonet"
 
 
 def _write_features(folder: Path) -> Path:
@@ -19,9 +20,11 @@ def _write_features(folder: Path) -> Path:
     return folder / "features.npz"
 
 
-def _jfsl(features: Path, shot: int, episodes: int) -> Measured:
+def _jfsl(features: Path, shot: int, episodes: int, cache: str) -> Measured:
+    """`jfsl evaluate`, which compiles unless an earlier run has left its program in the folder `cache`."""
     sizes = "--way", WAY, "--shot", shot, "--query", QUERY, "--episodes", episodes
-    measured = measure("jfsl", "evaluate", features, *sizes, "--json", "--quiet")
+    environment = {"JAX_COMPILATION_CACHE_DIR": cache}
+    measured = measure("jfsl", "evaluate", features, *sizes, "--json", "--quiet", environment=environment)
     return measured._replace(output=measured.output["results"][0])
 
 
@@ -29,33 +32,43 @@ def _check_same_answers(features: Path, shot: int) -> None:
     """On jfsl's first 200 episodes, each peer must get as many queries right, but for a tie in rounding."""
     rows = features.with_name("rows.npy")
     ours = call("jfsl_side:export_episodes", features, WAY, shot, QUERY, 200, rows).output
-    for name, function in PEERS.items():
+    for function in (BATCHED, EASYFSL):
         theirs = call(function, features, WAY, shot, QUERY, 200, rows).output
         if abs(theirs - ours) * 200 * WAY * QUERY > 1.5:
-            raise SystemExit(f"{name} scores {theirs:.5f} on the episodes where jfsl scores {ours:.5f}.")
+            raise SystemExit(f"{function} scores {theirs:.5f} on the episodes where jfsl scores {ours:.5f}.")
+
+
+def _row(features: Path, shot: int, episodes: int, turns: int) -> list[str]:
+    """Medians of `turns` whole processes. easyfsl takes minutes, and runs once."""
+    arguments = features, WAY, shot, QUERY
+    batch = call("torch_evaluation:best_batch", *arguments).output
+    first, later, batched = [], [], []
+    for _ in range(turns):
+        with tempfile.TemporaryDirectory() as cache:
+            first.append(_jfsl(features, shot, episodes, cache))
+            later.append(_jfsl(features, shot, episodes, cache))
+        batched.append(call(BATCHED, *arguments, episodes, None, batch))
+    easyfsl, ours = [call(EASYFSL, *arguments, episodes)], first[0].output
+    for theirs in (batched[0].output, easyfsl[0].output):
+        if abs(theirs - ours["accuracy"]) > 3 * ours["ci95"]:
+            raise SystemExit(f"A peer's own episodes give {theirs}, and jfsl's {ours}.")
+    cold, warm, *peers = (statistics.median(run.seconds for run in runs) for runs in (first, later, batched, easyfsl))
+    ratios = (f"{seconds:.1f} s ({seconds / cold:.1f}x / {seconds / warm:.1f}x)" for seconds in peers)
+    return [str(shot), f"{episodes:,}", f"{cold:.1f} s / {warm:.1f} s", *ratios]
 
 
 def speed(folder: Path, full: bool) -> str:
-    features, rows = _write_features(folder), []
+    features = _write_features(folder)
     for shot in (1, 5):
         _check_same_answers(features, shot)
-    for shot, episodes in [(5, 1000), (5, 10_000), *([(5, 100_000), (1, 100_000)] if full else [])]:
-        seconds: dict[str, list[float]] = {name: [] for name in ("jfsl", *PEERS)}
-        for turn in range(3 if full else 1):
-            ours = _jfsl(features, shot, episodes)
-            seconds["jfsl"].append(ours.seconds)
-            for name in PEERS if turn == 0 else list(PEERS)[:1]:  # easyfsl takes minutes, and runs once.
-                theirs = call(PEERS[name], features, WAY, shot, QUERY, episodes)
-                seconds[name].append(theirs.seconds)
-                if abs(theirs.output - ours.output["accuracy"]) > 3 * ours.output["ci95"]:
-                    raise SystemExit(f"{name}'s own episodes give {theirs.output}, and jfsl's {ours.output}.")
-        own, *others = map(statistics.median, seconds.values())
-        rows.append([str(shot), f"{episodes:,}", f"{own:.1f} s", *(f"{t:.1f} s ({t / own:.1f}x)" for t in others)])
-    return markdown(["Shot", "Episodes", "jfsl", *PEERS], rows)
+    work = [(5, 1000), (5, 10_000), *([(1, 100_000), (5, 100_000), (5, 500_000)] if full else [])]
+    rows = [_row(features, shot, episodes, turns=3 if full and episodes <= 100_000 else 1) for shot, episodes in work]
+    return markdown(["Shot", "Episodes", "jfsl, first / later run", "Hand-batched PyTorch", "easyfsl"], rows)
 
 
 def memory(folder: Path, full: bool) -> str:
+    """Both runs compile."""
     features, counts = _write_features(folder), (1000, 1_000_000 if full else 100_000)
-    peaks = [_jfsl(features, 5, episodes).megabytes for episodes in counts]
+    peaks = [_jfsl(features, 5, episodes, str(folder / f"cache{episodes}")).megabytes for episodes in counts]
     rows = [[f"{n:,}", f"{peak:.0f} MB", f"{peak / peaks[0] - 1:+.1%}"] for n, peak in zip(counts, peaks, strict=True)]
     return markdown(["Episodes", "Peak memory", "Change"], rows)

@@ -30,7 +30,7 @@ def train_conv4(shape: list[int], way: int, shot: int, query: int, steps: int, o
     y = np.repeat(np.arange(2 * way), shot + query)
     x = np.random.default_rng(0).integers(0, 256, (len(y), *shape), np.uint8)
     learner = engine.Learner(jfsl.encoders.conv4(), jfsl.heads.protonet())
-    weights = engine.init_weights(learner, x, shot, seed=0)
+    weights = engine.init_weights(learner, x, way=way, shot=shot, seed=0)
     kernels = {name: leaf for name, leaf in weights.encoder["params"].items() if name.startswith("kernel")}
     np.savez(out, x=x, rows=_rows(y, (way, shot, query), "train", 2 + steps), shot=shot, **kernels)
 

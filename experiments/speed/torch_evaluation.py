@@ -1,13 +1,19 @@
-"""ProtoNet on stored features, batched over episodes by hand in PyTorch."""
+"""ProtoNet on stored features, batched over episodes by hand in PyTorch.
+
+It samples by the top k of random numbers, gathers rows with `embedding`, and scores with one batched product.
+"""
+
+import timeit
 
 import numpy as np
 import torch
-
-BATCH = 32
+from torch.nn.functional import embedding
 
 
 @torch.inference_mode()
-def batched(features: str, way: int, shot: int, query: int, episodes: int, given: str | None = None) -> float:
+def batched(
+    features: str, way: int, shot: int, query: int, episodes: int, given: str | None = None, batch: int = 32
+) -> float:
     """The accuracy on episodes of its own, or on those `given`. Classes must be of one size."""
     arrays = np.load(features)
     x, y = torch.from_numpy(arrays["x"]), torch.from_numpy(arrays["y"])
@@ -18,9 +24,20 @@ def batched(features: str, way: int, shot: int, query: int, episodes: int, given
         classes = torch.rand(count, len(by_class)).topk(way).indices
         return by_class[classes[..., None], torch.rand(count, way, by_class.shape[1]).topk(shot + query).indices]
 
-    counts = [min(BATCH, episodes - first) for first in range(0, episodes, BATCH)]
+    counts = [min(batch, episodes - first) for first in range(0, episodes, batch)]
     right = 0
-    for rows in torch.from_numpy(np.load(given)).long().split(BATCH) if given else map(sample, counts):
-        prototypes = x[rows[..., :shot]].mean(2)
-        right += int((torch.cdist(x[rows[..., shot:].flatten(1)], prototypes).argmin(2) == labels).sum())
+    for rows in torch.from_numpy(np.load(given)).long().split(batch) if given else map(sample, counts):
+        prototypes = embedding(rows[..., :shot], x).mean(2)
+        queries = embedding(rows[..., shot:].flatten(1), x)
+        scores = torch.baddbmm(prototypes.square().sum(2)[:, None], queries, prototypes.mT, alpha=-2)
+        right += int((scores.argmin(2) == labels).sum())
     return right / (episodes * way * query)
+
+
+def best_batch(features: str, way: int, shot: int, query: int) -> int:
+    """The number of episodes to a batch that is fastest on this machine."""
+
+    def seconds(batch: int) -> float:
+        return min(timeit.repeat(lambda: batched(features, way, shot, query, 2048, None, batch), repeat=2, number=1))
+
+    return min((8, 16, 32, 64, 128), key=seconds)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,7 +14,7 @@ from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_choice
 from jfsl.heads import Head
 from jfsl.model import Model
-from jfsl.spec import Spec
+from jfsl.spec import Spec, check_options
 
 Method = str | Head
 
@@ -25,27 +26,38 @@ class Candidate:
     own_head: bool = False  # the head is the model's, with its weights
     baseline: bool = False
 
-    def weights(self, dataset: Dataset, shot: int) -> engine.Weights:
+    def weights(self, dataset: Dataset, way: int, shot: int) -> engine.Weights:
         if self.model:
             return self.model.weights if self.own_head else self.model.weights._replace(head={})
-        if not jax.tree.leaves(engine.weight_shapes(self.spec.learner, dataset.x.shape[1:])):
+        if not jax.tree.leaves(engine.weight_shapes(self.spec.learner, dataset.x, way=way)):
             return engine.Weights({}, {})
-        return engine.init_weights(self.spec.learner, dataset.x, shot, seed=0)
+        return engine.init_weights(self.spec.learner, dataset.x, way=way, shot=shot, seed=0)
 
-    def check_trained(self, shape: tuple[int, ...]) -> None:
+    def check_trained(self, dataset: Dataset) -> None:
         """Refuse parameters that would be random, and so score near chance."""
-        spec = self.spec
-        entry = None if self.model else registry.ENCODERS.get(spec.encoder_name)
-        if entry and entry.trained:
+        spec, (encoder, head) = self.spec, self.spec.learner
+        if self.own_head:
+            return
+        if not (self.model or encoder.ready):
             raise InputError(
                 f"The encoder {spec.encoder_name} needs training. Run `jfsl train DATA --encoder "
                 f"{spec.encoder_name} --out DIR`, then give --model DIR."
             )
-        if not self.own_head and jax.tree.leaves(engine.weight_shapes(spec.learner, shape).head):
+        shared = self.model.weights.shared if self.model else None
+        if head.prepare or jax.tree.leaves(engine.weight_shapes(spec.learner, dataset.x, way=2, shared=shared).head):
             raise InputError(
                 f"{spec.method_name} needs training with these options. Run `jfsl train DATA --method "
                 f"{spec.method_name} --out DIR` with them, then give --model DIR."
             )
+
+
+def model_or_encoder(model: Any, encoder: str | Encoder | None) -> tuple[Any, str | Encoder | None]:
+    """At most one of the two. A model's folder that is given as the encoder is the model."""
+    if model and encoder is not None:
+        raise InputError("A model brings its own encoder. Give --model or --encoder, not both.")
+    if isinstance(encoder, str) and encoder not in registry.ENCODERS and Path(encoder).is_dir():
+        return encoder, None
+    return model, encoder
 
 
 def _share_out(methods: Sequence[Method], options: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -84,14 +96,9 @@ def candidates(
     models: Sequence[Model], methods: Sequence[Method], encoder: str | Encoder | None, options: Mapping[str, Any]
 ) -> list[Candidate]:
     """Each method on each model's encoder, or on `encoder`; then the baseline, if any encoder is at work."""
-    if models and encoder is not None:
-        raise InputError("A model brings its own encoder. Give --model or --encoder, not both.")
-    bases: Sequence[Model | None] = models
-    pairs = [
-        (model, method)
-        for model in bases or [None]
-        for method in methods or [model.spec.method if model else "protonet"]
-    ]
+    check_options(options)
+    bases: Sequence[Model | None] = models if models else [None]
+    pairs = [(model, method) for model in bases for method in methods or [model.spec.method if model else "protonet"]]
     chosen = [
         _on_model(model, method, share) if model else Candidate(Spec.of(method, encoder or "identity", share))
         for (model, method), share in zip(pairs, _share_out([method for _, method in pairs], options), strict=True)

@@ -1,25 +1,37 @@
 """Choosing the classes to score, so that a model is not tested on what it has learnt."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from jfsl.data import Dataset, SplitsLike, resolve_splits
+from jfsl.data import Dataset, Splits, SplitsLike, resolve_splits, unrotated
 from jfsl.errors import InputError, check_choice, log, some
 from jfsl.model import Model
 
 PARTS = ("test", "val", "train", "all")
+_OVERRIDE = "Give other classes, or score these anyway with `jfsl evaluate --classes all`."
 
 
-def without_seen(classes: Sequence[str], seen: set[str], source: str) -> tuple[str, ...]:
-    unseen = tuple(name for name in classes if name not in seen)
-    if not unseen:
-        raise InputError(
-            f"{source}: the model has seen every class to be scored ({some(classes, 3)}). Give it other classes, "
-            "or score these anyway with `jfsl evaluate --classes all`."
-        )
+def without_seen(
+    classes: Sequence[str], seen: Collection[str], source: str, remedy: str = _OVERRIDE
+) -> tuple[str, ...]:
+    """The classes that are not among those seen, nor rotations of them."""
+    originals = set(map(unrotated, seen))
+    unseen = tuple(name for name in classes if unrotated(name) not in originals)
+    if classes and not unseen:
+        raise InputError(f"{source}: training has seen every class to be scored ({some(classes, 3)}). {remedy}")
     if len(unseen) < len(classes):
-        dropped = (name for name in classes if name in seen)
-        log.warning(f"{some(dropped, 3)} left out: the model was trained or validated on classes of these names.")
+        dropped = (name for name in classes if unrotated(name) in originals)
+        log.warning(f"{some(dropped, 3)} left out: a model was trained or validated on classes of these names.")
     return unseen
+
+
+def _usual_split(dataset: Dataset, part: str, model: Model | None) -> Splits | None:
+    """A model's own split on its own data, with any classes added since as test classes; else a named set's."""
+    if model is None or (dataset.splits and model.classes != dataset.classes):
+        return dataset.splits
+    if not set(getattr(model.splits, part)) <= set(dataset.present):
+        return dataset.splits
+    added = set(dataset.present) - set(model.classes)
+    return model.splits._replace(test=tuple(sorted({*model.splits.test, *added})))
 
 
 def choose_classes(
@@ -27,23 +39,23 @@ def choose_classes(
 ) -> tuple[str, tuple[str, ...]]:
     """The name of the chosen part, and its classes.
 
-    The split is the one given, else a named set's, else the first model's if the data has its classes. With no
-    `part` named, the test classes are chosen, or all where there is no split, less any that a model has seen.
+    With no `part` named, those are the test classes, or all where there is no split, less any that were seen in
+    training, by one of the models or by the model that made the data's features.
     """
     if part is not None:
         check_choice("--classes", part, PARTS)
-    split = dataset.splits if splits is None else resolve_splits(splits, dataset)
-    own = models[0].splits if models and splits is None else None
-    if own and set(getattr(own, part or "test", ())) <= set(dataset.classes):
-        split = own
+    split = None if splits is None else resolve_splits(splits, dataset)
     if part == "all":
-        return part, dataset.classes
+        return part, tuple(sorted(sum(split, ()))) if split else dataset.present
+    split = split or _usual_split(dataset, part or "test", models[0] if models else None)
     if split is None and part is not None:
         raise InputError(f"{dataset.source} has no class split, so no {part} classes. Give one with --splits.")
-    name, classes = (part or "test", getattr(split, part or "test")) if split else ("all", dataset.classes)
+    name, classes = (part or "test", getattr(split, part or "test")) if split else ("all", dataset.present)
     if not classes:
         raise InputError(f"The split lists no {name} classes. Add some, or choose another part with --classes.")
-    if part is not None or not models:
+    seen = set(dataset.seen).union(*(model.seen for model in models))
+    if part is not None or not seen:
         return name, classes
-    unseen = without_seen(classes, set().union(*(model.seen for model in models)), dataset.source)
-    return name if split else "unseen", unseen
+    unlike = len({model.splits for model in models}) > 1
+    remedy = "To compare models, train them with the same --splits or --seed." if unlike else _OVERRIDE
+    return name if split else "unseen", without_seen(classes, seen, dataset.source, remedy)

@@ -1,14 +1,16 @@
 """`jfsl.embed`: features for every example."""
 
+import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import PyTree
 
-from jfsl import engine, registry
-from jfsl.api.candidates import Candidate
+from jfsl import engine
+from jfsl.api.candidates import Candidate, model_or_encoder
 from jfsl.api.classes import choose_classes
 from jfsl.api.progress import bar
 from jfsl.data import Data, Dataset, Preprocessing, SplitsLike, load_data
@@ -55,7 +57,8 @@ def embed(
 
     Args:
         data: a named set, a path, a `Source`, a `Dataset` or arrays `(x, y)`. Labels may be missing.
-        out: an `.npz` file to write, with arrays `x`, `y` (the labels) and `input` (each file or row).
+        out: an `.npz` file to write, with arrays `x`, `y` (the labels), `input` (each file or row) and, from a
+            model, `seen_classes`, which `evaluate` then leaves out.
         model: a trained model, or its folder.
         encoder: instead, an encoder that needs no training. With neither, the input is flattened.
         splits: a class split or its JSON file, for `classes`.
@@ -66,10 +69,7 @@ def embed(
     target = None if out is None else Path(out).expanduser()
     if target:
         _check_target(target, overwrite)
-    if model is None and isinstance(encoder, str) and encoder not in registry.ENCODERS and Path(encoder).is_dir():
-        model, encoder = encoder, None
-    if model is not None and encoder is not None:
-        raise InputError("A model brings its own encoder. Give --model or --encoder, not both.")
+    model, encoder = model_or_encoder(model, encoder)
     if splits is not None and classes is None:
         raise InputError("Say which part of the split to embed: --classes test, val or train.")
     trained = None if model is None else as_model(model)
@@ -79,14 +79,18 @@ def embed(
     candidate = Candidate(spec, trained, own_head=trained is not None)
 
     dataset = load_data(data, like=trained.preprocessing if trained else None, labelled=False)
-    if classes not in (None, "all"):
+    if classes is not None and (classes != "all" or splits is not None):
         dataset = dataset.select(choose_classes(dataset, classes, splits, [trained] if trained else [])[1])
-    candidate.check_trained(dataset.x.shape[1:])
-    features = as_float(encode(spec.learner.encoder, candidate.weights(dataset, shot=1), dataset, progress))
+    candidate.check_trained(dataset)
+    features = as_float(encode(spec.learner.encoder, candidate.weights(dataset, way=2, shot=1), dataset, progress))
     x = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], 1, dtype=np.float32)
+
+    # The features of classes that the model has learnt would flatter any method, so they stay marked as such.
+    seen = tuple(sorted({*dataset.seen, *(trained.seen if trained else ())}))
     if target:
+        arrays: dict[str, Any] = {"x": x, "y": dataset.labels, "input": np.array(dataset.inputs)}
+        arrays |= {"seen_classes": np.array(seen)} if seen else {}
         target.parent.mkdir(parents=True, exist_ok=True)
-        write_whole({target: lambda file: np.savez(file, x=x, y=dataset.labels, input=np.array(dataset.inputs))})
-    split = dataset.splits if trained is None else trained.splits if trained.seen & set(dataset.classes) else None
-    form = Preprocessing(x.shape[1:])
-    return Dataset(x, dataset.y, dataset.classes, dataset.inputs, dataset.source, form, None if classes else split)
+        write_whole({target: lambda file: np.savez(file, **arrays)})
+    split = dataset.splits if dataset.present == dataset.classes else None
+    return dataclasses.replace(dataset, x=x, preprocessing=Preprocessing(x.shape[1:]), splits=split, seen=seen)

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jfsl import engine
-from jfsl.api.candidates import Method, candidates, names
+from jfsl.api.candidates import Method, candidates, model_or_encoder, names
 from jfsl.api.classes import choose_classes
 from jfsl.api.embed import encode
 from jfsl.api.progress import bar
@@ -57,6 +57,7 @@ def evaluate(
             is no split, less those that a model was trained or validated on.
         progress: show progress on standard error.
     """
+    model, encoder = model_or_encoder(model, encoder)
     models = [as_model(each) for each in _listed(model)]
     methods = [name.strip() for name in method.split(",")] if isinstance(method, str) else _listed(method)
     chosen = candidates(models, methods, encoder, options or {})
@@ -78,12 +79,12 @@ def evaluate(
     first.check_fills("classes" if part == "all" else f"{part} classes", **sizes)
     inputs = [datasets[each.model.preprocessing] if each.model else first for each in chosen]
     for candidate, dataset in zip(chosen, inputs, strict=True):
-        candidate.check_trained(dataset.x.shape[1:])
+        candidate.check_trained(dataset)
 
     task, index, results = classification(**sizes), class_index(first.y), []
     features, encoded_by = None, None
     for candidate, dataset, name in zip(chosen, inputs, names(chosen), strict=True):
-        spec, weights = candidate.spec, candidate.weights(dataset, sizes["shot"])
+        spec, weights = candidate.spec, candidate.weights(dataset, sizes["way"], sizes["shot"])
         if encoded_by != (encoded_by := (spec.learner.encoder, candidate.model)):
             features = jax.device_put(encode(spec.learner.encoder, weights, dataset, progress))
         with bar(progress, name, episodes, "episodes") as advance:

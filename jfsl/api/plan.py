@@ -16,7 +16,7 @@ from jfsl.errors import InputError, check_choice
 from jfsl.heads import Head
 from jfsl.model import Model, saved_spec
 from jfsl.recipe import Recipe
-from jfsl.spec import CUSTOM, Spec
+from jfsl.spec import CUSTOM, Spec, check_options
 
 # A head that owns its encoder encodes every episode anew, so its validation is kept shorter.
 _VAL_EPISODES_WITHOUT_CACHE = 40
@@ -32,6 +32,7 @@ class Request:
     options: Mapping[str, Any] | None
     splits: SplitsLike | None
     settings: Mapping[str, Any]
+    tested: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,15 +64,19 @@ def _recipe_json(recipe: Recipe) -> dict[str, Any]:
     return json.loads(json.dumps(values, default=lambda number: number.item()))
 
 
-def _splits(request: Request, dataset: Dataset, recipe: Recipe, earlier: Mapping[str, Any] | None) -> Splits:
+def _splits(request: Request, dataset: Dataset, recipe: Recipe, earlier: Mapping[str, Any], seen: set[str]) -> Splits:
+    """The split given; else the earlier run's, on the same classes; else a named set's, or one drawn."""
     if request.splits is not None:
-        return resolve_splits(request.splits, dataset)
-    if earlier and set(earlier["classes"]) <= set(dataset.classes):
-        return resolve_splits(earlier["splits"], dataset)
-    return dataset.splits or draw_splits(dataset, recipe.seed, recipe.way, recipe.train_sizes[0])
+        splits = resolve_splits(request.splits, dataset)
+    elif tuple(earlier.get("classes", ())) == dataset.present:
+        splits = resolve_splits(earlier["splits"], dataset)
+    else:
+        splits = dataset.splits or draw_splits(dataset, recipe.seed, recipe.way, recipe.train_sizes[0], seen)
+    remedy = "Name other test classes with --splits. If these only share their names with seen ones, rename them."
+    return splits._replace(test=without_seen(splits.test, {*seen, *splits.train, *splits.val}, dataset.source, remedy))
 
 
-def _check(plan: Plan) -> None:
+def _check(plan: Plan, tested: bool) -> None:
     dataset, recipe, splits = plan.dataset, plan.recipe, plan.blank.splits
     if not any(jax.tree.leaves(variables.get("params")) for variables in plan.blank.weights[:2]):
         raise InputError(
@@ -82,13 +87,15 @@ def _check(plan: Plan) -> None:
         raise InputError("Training needs at least 2 val classes, to choose the best weights. Add them to the split.")
     dataset.select(splits.train).check_fills("train classes", *recipe.train_sizes)
     dataset.select(splits.val).check_fills("val classes", plan.val_way, recipe.shot, recipe.query)
-    dataset.select(splits.test).check_fills("test classes", recipe.way, recipe.shot, recipe.query)
+    if tested:
+        dataset.select(splits.test).check_fills("test classes", recipe.way, recipe.shot, recipe.query)
     augment = recipe.augment if callable(recipe.augment) else engine.augmentation(recipe.augment)
     jax.eval_shape(lambda: augment(jax.random.key(0), jax.numpy.zeros(dataset.x.shape[1:])))
 
 
 def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | None, init: Model | None) -> Plan:
     """What the request leaves open comes from the `saved` run that it resumes, from `init`, or by default."""
+    check_options(request.options)
     earlier = saved or (init.describe() if init else None)
     recipe = _recipe(request.settings, saved["training"]["recipe"] if saved else {})
     dataset = load_data(request.data, like=Preprocessing(**earlier["preprocessing"]) if earlier else None)
@@ -104,16 +111,27 @@ def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | 
     if spec.owns_encoder and not saved and "val_episodes" not in request.settings:
         recipe = dataclasses.replace(recipe, val_episodes=_VAL_EPISODES_WITHOUT_CACHE)
 
-    splits = _splits(request, dataset, recipe, earlier)
-    inherited = tuple(saved["inherited"] if saved else sorted(init.seen) if init else ())
-    if inherited:
-        splits = splits._replace(test=without_seen(splits.test, set(inherited), dataset.source))
-    training = {"data": Path(dataset.source).name, "data_sha256": dataset.fingerprint(), "recipe": _recipe_json(recipe)}
-    shapes = engine.weight_shapes(spec.learner, dataset.x.shape[1:])
-    plan = Plan(dataset, recipe, Model(spec, shapes, dataset.preprocessing, splits, inherited, training, (), folder))
+    inherited = set(saved["inherited"] if saved else init.seen if init else ()) | set(dataset.seen)
+    splits = _splits(request, dataset, recipe, earlier or {}, inherited)
+    shared = None
+    if spec.learner.head.prepare:
+        rows = dataset.select(splits.train)
+        shared = spec.learner.head.prepare(rows.x, rows.y)
+    blank = Model(
+        spec,
+        engine.weight_shapes(spec.learner, dataset.x, way=recipe.train_sizes[0], shared=shared),
+        dataset.preprocessing,
+        dataset.present,
+        splits,
+        tuple(sorted(inherited)),
+        {"data": Path(dataset.source).name, "data_sha256": dataset.fingerprint(), "recipe": _recipe_json(recipe)},
+        history=(),
+        folder=folder,
+    )
+    plan = Plan(dataset, recipe, blank)
     if saved:
         _check_same(saved, plan.blank.describe(), folder)
-    _check(plan)
+    _check(plan, request.tested)
     return plan
 
 

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 
@@ -24,12 +24,12 @@ from jfsl.heads import Head
 from jfsl.model import Model, ModelLike, as_model, from_description
 from jfsl.recipe import EVALUATION_EPISODES, MOST_EPISODES
 from jfsl.results import Evaluation
-from jfsl.spec import Spec
 
 _SECONDS_BETWEEN_CHECKPOINTS = 5
 
 
-class Run(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Run:
     """The model with the best validation score, and its evaluation on the test classes."""
 
     model: Model
@@ -64,20 +64,17 @@ def _advance(plan: Plan, progress: engine.Progress, examples: engine.Examples, s
     except KeyboardInterrupt:
         checkpoint.write(plan, progress)
         if model.folder:
-            log.warning(f"Stopped at episode {progress.step * each:,}. Go on with --out {model.folder} --resume.")
+            log.warning(f"Stopped at episode {progress.step * each:,}. To go on, run it again with --resume.")
         raise
     return progress
 
 
 def _finish(plan: Plan, progress: engine.Progress) -> Model:
-    best, folder, episodes = (
-        progress.best_validation,
-        plan.blank.folder,
-        progress.step * plan.recipe.episodes_per_step,
-    )
+    best, folder = progress.best_validation, plan.blank.folder
+    episodes = progress.step * plan.recipe.episodes_per_step
     if progress.ended == "diverged":
         message = f"The loss stopped being finite by episode {episodes:,}. Lower --learning-rate, or set --clip."
-        if best is None:
+        if best is None or (folder and (folder / store.DESCRIPTION).exists()):  # It replaces no finished model.
             if folder:
                 (folder / store.CHECKPOINT).unlink()
             raise InputError(message)
@@ -111,7 +108,9 @@ def _fit(
         if saved:
             progress = checkpoint.restore(plan, *saved)
         else:
-            weights = engine.init_weights(spec.learner, rows.x, recipe.train_sizes[1], recipe.seed)
+            way, shot, _ = recipe.train_sizes
+            shared = plan.blank.weights.shared
+            weights = engine.init_weights(spec.learner, rows.x, way=way, shot=shot, seed=recipe.seed, shared=shared)
             progress = engine.start(recipe, weights._replace(**jax.device_put(inherited)))
             checkpoint.write(plan, progress)
         examples = engine.Examples(rows.x, rows.y, classification(*recipe.train_sizes))
@@ -163,17 +162,19 @@ def train(
         **settings: the fields of `Recipe`, such as `way`, `shot`, `episodes` and `optimizer`.
     """
     check_count("test_episodes", test_episodes, 0, MOST_EPISODES)
+    if not isinstance(out, str | os.PathLike | None):
+        raise InputError("The second argument is the output folder. Give arrays as one pair: train((x, y), folder).")
     folder = None if out is None else Path(out).expanduser()
     if resume and (overwrite or folder is None):
         raise InputError("--resume needs the run's folder as --out, and cannot go with --overwrite.")
     if folder:
         store.check_writable(folder, replace=resume or overwrite)
-    if not resume and init is None and encoder is not None:
-        Spec.of(method or "protonet", encoder, options)  # Refuse a bad name before the data is read.
     saved = _saved(folder) if folder and resume else None
     start = None if init is None or saved else as_model(init)
     given = {name: value for name, value in settings.items() if value is not None}
-    plan = make_plan(Request(data, method, encoder, options, splits, given), folder, saved and saved[0], start)
+    plan = make_plan(
+        Request(data, method, encoder, options, splits, given, test_episodes > 0), folder, saved and saved[0], start
+    )
 
     if saved and "position" not in saved[0]:
         log.warning(f"The run in {folder} has finished already.")

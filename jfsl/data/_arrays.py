@@ -1,5 +1,6 @@
 """Arrays `x` and `y`, in memory or in an `.npz` file."""
 
+import dataclasses
 import unicodedata
 import zipfile
 import zlib
@@ -16,8 +17,10 @@ def label_text(label: object) -> str:
     """A label as it was typed, without surrounding spaces. 7.0 is 7, and None or NaN is no label."""
     if isinstance(label, float | np.floating):
         return "" if np.isnan(label) else str(int(label)) if float(label).is_integer() else str(label)
-    text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else "" if label is None else label
-    return unicodedata.normalize("NFC", str(text).strip())
+    if label is None or type(label).__name__ in ("NAType", "NaTType"):  # pandas, which is slow to import
+        return ""
+    text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _examples(x: np.ndarray, source: str) -> np.ndarray:
@@ -38,20 +41,23 @@ def _examples(x: np.ndarray, source: str) -> np.ndarray:
 
 
 def from_arrays(x: ArrayLike, y: ArrayLike | None, source: str = "the data") -> Dataset:
-    """A data set from examples and labels, row for row."""
+    """A data set from examples and labels, row for row. A data frame's columns keep their names."""
     try:
         examples = _examples(np.asarray(x), source)
     except InputError:
         raise
     except ValueError:
         raise InputError(f"{source}: the rows of x differ in shape. They must all have one.") from None
-    labels = np.full(len(examples), "") if y is None else np.asarray(y, object)
+    labels = np.full(len(examples), "") if y is None else y if isinstance(y, np.ndarray) else np.asarray(y, object)
     if labels.shape not in ((len(examples),), (len(examples), 1)):
         raise InputError(
             f"{source}: y has shape {labels.shape}, but must hold one label for each of x's {len(examples):,} rows."
         )
     inputs = [f"row {row}" for row in range(len(examples))]
-    preprocessing = Preprocessing(examples.shape[1:], pixels=examples.dtype == np.uint8)
+    fractions = examples.ndim == 4 and examples.size > 0 and bool(examples.min() >= 0 and examples.max() <= 1)
+    names = tuple(getattr(x, "columns", ()))
+    columns = names if names and all(isinstance(name, str) for name in names) else None
+    preprocessing = Preprocessing(examples.shape[1:], fractions or examples.dtype == np.uint8, columns=columns)
     return Dataset.from_labels(examples, [label_text(label) for label in labels.ravel()], inputs, source, preprocessing)
 
 
@@ -59,7 +65,7 @@ def read_npz(path: Path, labelled: bool) -> Dataset:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             names = {name.lower(): name for name in sorted(archive.files)}
-            x, y = (archive[names[name]] if name in names else None for name in "xy")
+            x, y, seen = (archive[names[name]] if name in names else None for name in ("x", "y", "seen_classes"))
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         if "allow_pickle" in str(error):
             raise InputError(
@@ -69,4 +75,4 @@ def read_npz(path: Path, labelled: bool) -> Dataset:
         raise InputError(f"{path} is damaged, or not an .npz file: {error}") from None
     if x is None or (y is None and labelled):
         raise InputError(f"{path} needs arrays named x and y, but has {some(names.values()) or 'none'}.")
-    return from_arrays(x, y, str(path))
+    return dataclasses.replace(from_arrays(x, y, str(path)), seen=() if seen is None else tuple(map(str, seen.flat)))

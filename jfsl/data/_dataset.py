@@ -22,7 +22,7 @@ class Preprocessing:
 
     Attributes:
         shape: the shape of one example.
-        pixels: examples are bytes, which are used as values from 0 to 1.
+        pixels: examples are images whose values run from 0 to 1, or bytes that stand for those.
         inverted: dark became light, so that ink is 1 and paper 0. None for arrays, where nobody knows.
         columns: the names of a table's features, in order.
     """
@@ -32,6 +32,7 @@ class Preprocessing:
     inverted: bool | None = None
     columns: tuple[str, ...] | None = None
     label_column: str | None = None
+    class_depth: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))
@@ -49,6 +50,7 @@ class Dataset:
         inputs: each example's file or row, for messages and outputs.
         source: the name or path that the data came from.
         splits: the published class split of a named set.
+        seen: the classes that the model which made these features was trained or validated on.
     """
 
     x: np.ndarray
@@ -58,6 +60,7 @@ class Dataset:
     source: str
     preprocessing: Preprocessing
     splits: "Splits | None" = None
+    seen: tuple[str, ...] = ()
 
     @classmethod
     def from_labels(
@@ -82,12 +85,17 @@ class Dataset:
         return len(self.x)
 
     def __repr__(self) -> str:
-        return f"Dataset({self.source!r}: {len(self):,} examples {self.x.shape[1:]}, {len(self.classes):,} classes)"
+        return f"Dataset({self.source!r}: {len(self):,} examples {self.x.shape[1:]}, {len(self.present):,} classes)"
 
     @property
     def labels(self) -> np.ndarray:
         """Each example's label as text; empty without one."""
         return np.array([*self.classes, ""])[self.y]
+
+    @property
+    def present(self) -> tuple[str, ...]:
+        """The classes that have examples: all of them, but after `select`."""
+        return tuple(self.classes[number] for number in np.unique(self.y).tolist() if number != UNLABELLED)
 
     def select(self, classes: Collection[str]) -> Self:
         """The examples of some classes. They keep their numbers in `y`."""

@@ -38,8 +38,11 @@ def _name(parts: Parts) -> str:
     return unicodedata.normalize("NFC", "/".join(part.strip() for part in parts))
 
 
-def list_images(root: Path, class_depth: int | None) -> tuple[list[Parts], list[str]]:
-    """The images below `root` in a fixed order, and their labels. An image outside any class gets ""."""
+def list_images(root: Path, class_depth: int | None, usual: int | None = None) -> tuple[list[Parts], list[str]]:
+    """The images below `root` in a fixed order, and their labels. An image outside any class gets "".
+
+    A model's `usual` depth applies only where the depth would otherwise be unclear.
+    """
     suffixes = (Image.registered_extensions().keys() | _OTHER_PICTURES) - _NOT_PICTURES
     entries = sorted(_walk(str(root)), key=lambda entry: _name(entry[0]).split("/"))
     files = {parts: "." + parts[-1].rpartition(".")[2].lower() for parts, is_folder in entries if not is_folder}
@@ -47,8 +50,9 @@ def list_images(root: Path, class_depth: int | None) -> tuple[list[Parts], list[
     if not images:
         raise InputError(f"{root} holds no images. It needs one sub-folder of images for each class.")
 
-    depth = class_depth or 1
-    if class_depth is None and (deep := next((parts for parts in images if len(parts) > 2), None)):
+    deep = next((parts for parts in images if len(parts) > 2), None)
+    depth = class_depth or (usual if deep else None) or 1
+    if deep and not (class_depth or usual):
         raise InputError(
             f"{root}: {'/'.join(deep)} lies {len(deep) - 1} folders deep, so its class is unclear. Name the "
             f"folder whose sub-folders are the classes, or give --class-depth 1 for {deep[0]!r} or "
@@ -64,10 +68,10 @@ def list_images(root: Path, class_depth: int | None) -> tuple[list[Parts], list[
 
 def read_folder(source: Source, like: Preprocessing | None) -> Dataset:
     root, depth = Path(source.location), source.class_depth
-    images, labels = list_images(root, depth)
+    images, labels = list_images(root, depth, like.class_depth if like else None)
     paths = [root.joinpath(*parts) for parts in images]
     takes_pixels = like and len(like.shape) == 3 and like.shape[2] in (1, 3)
     shape = like.shape if like and takes_pixels else natural_shape(paths, source.image_size)
-    preprocessing = Preprocessing(shape, pixels=True, inverted=False)
+    preprocessing = Preprocessing(shape, pixels=True, inverted=False, class_depth=depth)
     inputs = ["/".join(parts) for parts in images]
     return Dataset.from_labels(read_images(paths, shape), labels, inputs, str(root), preprocessing)

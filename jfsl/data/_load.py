@@ -56,6 +56,21 @@ def _resized(dataset: Dataset, shape: tuple[int, ...]) -> np.ndarray:
     return np.stack([fit(Image.fromarray(image[..., 0] if x.shape[3] == 1 else image), shape) for image in x])
 
 
+def _rescaled(x: np.ndarray, dataset: Dataset, like: Preprocessing) -> np.ndarray:
+    """Where only one of the model and the data looks like pixels, the model decides what the values mean."""
+    if like.pixels and not (x.min() > -0.5 and x.max() < 1.5):
+        raise InputError(
+            f"{dataset.source} has values from {x.min():g} to {x.max():g}, but the model was trained on pixels. "
+            "Give whole numbers from 0 to 255, or fractions from 0 to 1."
+        )
+    if dataset.preprocessing.inverted is not None:
+        raise InputError(
+            f"{dataset.source} holds pictures, but the model was trained on arrays with values outside 0 to 1. "
+            "Give it arrays, scaled in the same way."
+        )
+    return x.astype(np.float32, copy=False)
+
+
 def _conform(dataset: Dataset, like: Preprocessing) -> Dataset:
     """Bring the examples into the form that a model was trained on."""
     x, own = _resized(dataset, like.shape), dataset.preprocessing
@@ -71,15 +86,12 @@ def _conform(dataset: Dataset, like: Preprocessing) -> Dataset:
             f"{dataset.source} has examples of shape {own.shape}, but the model takes {like.shape}. Give it data "
             "of the kind that it was trained on."
         )
-    if like.pixels and x.dtype != np.uint8 and not (x.min() > -0.5 and x.max() < 1.5):
-        raise InputError(
-            f"{dataset.source} has values from {x.min():g} to {x.max():g}, but the model was trained on pixels. "
-            "Give whole numbers from 0 to 255, or fractions from 0 to 1."
-        )
+    if like.pixels != own.pixels:
+        x = _rescaled(x, dataset, like)
     known = None not in (like.inverted, own.inverted)
     x = 255 - x if known and like.inverted != own.inverted else x
     inverted = like.inverted if known else own.inverted
-    preprocessing = dataclasses.replace(like, pixels=x.dtype == np.uint8, inverted=inverted)
+    preprocessing = dataclasses.replace(like, inverted=inverted)
     return dataclasses.replace(dataset, x=x, preprocessing=preprocessing)
 
 
@@ -104,7 +116,7 @@ def load_data(data: Data, *, like: Preprocessing | None = None, labelled: bool =
     if labelled:
         dataset.check_labelled()
     if size and not like:
-        if not dataset.preprocessing.pixels:
+        if dataset.x.dtype != np.uint8:
             raise InputError(f"--image-size is for images with pixels from 0 to 255, which {dataset.source} lacks.")
         like = dataclasses.replace(dataset.preprocessing, shape=(size, size, 1 if dataset.x.shape[3] < 3 else 3))
     return _conform(dataset, like) if like else dataset

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,22 +56,23 @@ def resolve_splits(splits: SplitsLike, dataset: Dataset) -> Splits:
     counts = Counter(name for names in listed.values() for name in names)
     if twice := sorted(name for name, count in counts.items() if count > 1):
         raise InputError(f"{origin} lists {some(twice)} in more than one part. Keep each class in one.")
-    if unknown := sorted(counts.keys() - set(dataset.classes)):
+    if unknown := sorted(counts.keys() - set(dataset.present)):
         raise InputError(
-            f"{origin} lists {some(unknown)}, which {dataset.source} lacks. Its classes are {some(dataset.classes)}."
+            f"{origin} lists {some(unknown)}, which {dataset.source} lacks. Its classes are {some(dataset.present)}."
         )
-    owners = {name: name if name in counts else unrotated(name) for name in dataset.classes}
+    owners = {name: name if name in counts else unrotated(name) for name in dataset.present}
     return Splits(*(tuple(name for name in owners if owners[name] in names) for names in listed.values()))
 
 
-def draw_splits(dataset: Dataset, seed: int, way: int, train_way: int) -> Splits:
+def draw_splits(dataset: Dataset, seed: int, way: int, train_way: int, seen: Collection[str] = ()) -> Splits:
     """Three fifths of the classes for training and a fifth each for validation and testing, as the ways allow.
 
     The order comes from a hash of the seed and each name, so no library version or listing order changes it.
+    Classes that an earlier model has `seen` are the last to be held out.
     """
-    originals = {unrotated(name) for name in dataset.classes} & set(dataset.classes)
-    originals |= {name for name in dataset.classes if unrotated(name) not in originals}
-    names = sorted(originals, key=lambda name: hashlib.sha256(f"{seed} {name!a}".encode()).digest())
+    present, used = set(dataset.present), set(map(unrotated, seen))
+    names = [name for name in present if name == unrotated(name) or unrotated(name) not in present]
+    names.sort(key=lambda name: (unrotated(name) in used, hashlib.sha256(f"{seed} {name!a}".encode()).digest()))
     spare = len(names) - train_way - way - 2
     if spare < 0:
         raise InputError(
@@ -81,6 +82,6 @@ def draw_splits(dataset: Dataset, seed: int, way: int, train_way: int) -> Splits
         )
     share = max(round(len(names) / 5), way)
     val = min(share, 2 + spare)
-    test = min(share, len(names) - train_way - val)
+    test = min(share, len(names) - train_way - val, max(way, sum(unrotated(name) not in used for name in names)))
     parts = Splits(tuple(names[test + val :]), tuple(names[test : test + val]), tuple(names[:test]))
     return resolve_splits(parts, dataset)

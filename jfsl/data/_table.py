@@ -1,6 +1,5 @@
 """A table with one column of labels and numbers in the others."""
 
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -8,21 +7,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from jfsl.data import _columns
 from jfsl.data._arrays import label_text
 from jfsl.data._dataset import Dataset, Preprocessing
 from jfsl.data._frames import read_frame
-from jfsl.errors import InputError, log, some
+from jfsl.errors import InputError, some
 from jfsl.source import Source
-
-_LABEL_NAMES = ("label", "class", "category", "target")
-# In a table sorted by class, a running number would give the labels away.
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|index|idx|row|#)|.*[a-z]I[Dd]|Unnamed: 0(\.\d+)?")
-
-
-def _find(name: str, columns: list[str]) -> str | None:
-    """The column of this name, or else the only one that differs from it by letter case."""
-    alike = [column for column in columns if column.casefold() == name.strip().casefold()]
-    return name if name in columns else alike[0] if len(alike) == 1 else None
 
 
 def _numbers(path: Path, name: str, cells: pd.Series) -> dict[str, Float[np.ndarray, " rows"]]:
@@ -45,22 +35,9 @@ def _numbers(path: Path, name: str, cells: pd.Series) -> dict[str, Float[np.ndar
         row = cells.index[unlike_a_number if unlike_a_number.any() else wrong][0]
         raise InputError(
             f"{path}, row {row}, column {name!r}: {str(cells[row])[:40]!r} is not a number. Correct it, or leave "
-            "the column out with --drop-column. A decimal comma is read only between semicolons."
+            "the column out with --drop-column. Decimal commas are read between semicolons, if a column has no points."
         )
     return {name: values.to_numpy(float, na_value=np.nan)}
-
-
-def _feature_names(source: Source, frame: pd.DataFrame, label: str | None) -> list[str]:
-    columns, path = list(frame.columns), source.location
-    dropped = {_find(name, columns) for name in source.drop_columns}
-    if None in dropped:
-        absent = [name for name in source.drop_columns if not _find(name, columns)]
-        raise InputError(f"{path} has no column {some(absent)} to drop. Its columns are {some(columns)}.")
-    names = [name for name in columns if name != label and name not in dropped]
-    names = [name for name in names if not (name.startswith("Unnamed: ") and frame[name].isna().all())]
-    if identifiers := [name for name in names if _IDENTIFIER.fullmatch(name)]:
-        log.warning(f"{path}: {some(identifiers)} left out as an identifier. Rename it to use it as a feature.")
-    return [name for name in names if name not in identifiers]
 
 
 def read_table(source: Source, like: Preprocessing | None, labelled: bool) -> Dataset:
@@ -69,8 +46,8 @@ def read_table(source: Source, like: Preprocessing | None, labelled: bool) -> Da
 
     def find_label(columns: list[str]) -> str | None:
         remembered = [like.label_column] if like and like.label_column else []
-        wanted = [source.label_column] if source.label_column else [*remembered, *_LABEL_NAMES]
-        label = next(filter(None, (_find(name, columns) for name in wanted)), None)
+        wanted = [source.label_column] if source.label_column else [*remembered, *_columns.LABEL_NAMES]
+        label = next(filter(None, (_columns.find(name, columns) for name in wanted)), None)
         if label is None and (labelled or source.label_column):
             raise InputError(
                 f"{path} has no column {source.label_column or 'label'!r}. Its first row, which must be the "
@@ -84,12 +61,11 @@ def read_table(source: Source, like: Preprocessing | None, labelled: bool) -> Da
     if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise InputError(f"{path} has more than one column named {some(repeated)}. Rename or remove one.")
     label = find_label(list(frame.columns))
-    names = _feature_names(source, frame, label)
+    names = _columns.candidates(source, frame, label)
     if like and like.columns:
-        wanted = {name.casefold() for name in like.columns} | {c.rpartition("[")[0].casefold() for c in like.columns}
-        if unused := [name for name in names if name.casefold() not in wanted]:
-            log.warning(f"{path}: {some(unused)} left out, as the model was trained without.")
-        names = [name for name in names if name.casefold() in wanted]
+        names = _columns.for_model(source, names, like.columns)
+    else:
+        names = _columns.without_giveaways(source, frame, label, names)
     columns = {key: values for name in names for key, values in _numbers(path, name, frame[name]).items()}
     if not columns:
         needs = f"The model needs {some(like.columns)}." if like and like.columns else "It needs numeric columns."

@@ -21,13 +21,15 @@ class Encoder(NamedTuple):
     apply(variables, x, mask, context) -> features, new BatchNorm statistics or None
 
     Unless `context.train` is set, an example's features do not depend on the rest of its batch.
+    With `ready`, `init` gives variables that are fit for use without training.
     """
 
     init: Callable[[PRNGKeyArray, Array], Variables]
     apply: Callable[[Variables, Array, Array, Context], tuple[PyTree[Array], Any]]
+    ready: bool = False
 
 
-_IDENTITY = Encoder(lambda key, x: {}, lambda variables, x, mask, context: (x, None))
+_IDENTITY = Encoder(lambda key, x: {}, lambda variables, x, mask, context: (x, None), ready=True)
 
 
 def identity() -> Encoder:
@@ -64,6 +66,7 @@ def custom(apply: Callable[[Any, Array], PyTree[Array]], params: Any = None, *, 
     """
     apply_batch = apply if batched else jax.vmap(apply, (None, 0))
     return Encoder(
-        lambda key, x: {"params": params},
+        lambda key, x: {"params": jax.tree.map(jnp.asarray, params)},
         lambda variables, x, mask, context: (apply_batch(variables.get("params"), x), None),
+        ready=True,
     )

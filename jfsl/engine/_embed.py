@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from jfsl.encoders import Encoder, Variables, identity
-from jfsl.engine._learner import Weights
+from jfsl.engine._learner import Weights, count_rows, values_per_row
 from jfsl.episodes import Context, as_float
 
 _VALUES_PER_BATCH = {"cpu": 2**17}  # Small enough for the activations to stay in the cache.
@@ -19,14 +20,14 @@ _BATCHES_PER_CALL = 16  # Batches of one call reuse their buffers; each new call
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _encode(encoder: Encoder, variables: Variables, shared: Any, batches: Array) -> PyTree[Array]:
-    context, mask = Context(jax.random.key(0), shared), jnp.ones(batches.shape[1], bool)
+def _encode(encoder: Encoder, variables: Variables, shared: Any, batches: PyTree[Array]) -> PyTree[Array]:
+    context, mask = Context(jax.random.key(0), shared), jnp.ones(jax.tree.leaves(batches)[0].shape[1], bool)
     features = jax.lax.map(lambda x: encoder.apply(variables, as_float(x), mask, context)[0], batches)
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), features)
 
 
 def embed(
-    encoder: Encoder, weights: Weights, x: np.ndarray, advance: Callable[[int], None] | None = None
+    encoder: Encoder, weights: Weights, x: PyTree[np.ndarray], advance: Callable[[int], None] | None = None
 ) -> PyTree[np.ndarray]:
     """The features of each row of `x`, in order. `advance` is told how many more rows are done.
 
@@ -34,13 +35,15 @@ def embed(
     """
     if encoder is identity():
         return x
-    batch = int(np.clip(_VALUES_PER_BATCH.get(jax.default_backend(), 2**22) // x[0].size, 1, min(len(x), 4096)))
-    calls = math.ceil(len(x) / (batch * _BATCHES_PER_CALL))
-    size = batch * math.ceil(len(x) / (batch * calls))
+    count, budget = count_rows(x), _VALUES_PER_BATCH.get(jax.default_backend(), 2**22)
+    batch = int(np.clip(budget // values_per_row(x), 1, min(count, 4096)))
+    calls = math.ceil(count / (batch * _BATCHES_PER_CALL))
+    size = batch * math.ceil(count / (batch * calls))
     parts = []
-    for first in range(0, len(x), size):
-        rows = x.take(range(first, first + size), axis=0, mode="clip").reshape(-1, batch, *x.shape[1:])
-        parts.append(jax.device_get(_encode(encoder, weights.encoder, weights.shared, rows)))
+    for first in range(0, count, size):
+        rows = np.arange(first, first + size).clip(max=count - 1).reshape(-1, batch)
+        batches = jax.tree.map(operator.itemgetter(rows), x)
+        parts.append(jax.device_get(_encode(encoder, weights.encoder, weights.shared, batches)))
         if advance:
-            advance(min(size, len(x) - first))
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[: len(x)], *parts)
+            advance(min(size, count - first))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jfsl import heads
-from jfsl.engine._learner import Weights, episode_keys
+from jfsl.engine._learner import Weights, episode_keys, values_per_row
 from jfsl.engine._threads import in_threads
 from jfsl.episodes import ClassIndex, Context, Episode, Task, gather
 
@@ -56,9 +56,8 @@ def _chunk(
 def _layout(task: Task, features: PyTree[Array], index: ClassIndex, episodes: int) -> tuple[int, int, int]:
     """Episodes in a chunk, episodes in a group, and chunks at once."""
     support, query, targets = jax.eval_shape(task.sample, jax.eval_shape(jax.random.key, 0), index)
-    width = sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(features))
     (s,), (q,) = support.mask.shape, query.mask.shape
-    values = (s + q) * width + q * s + 8 * targets.size
+    values = (s + q) * values_per_row(features) + q * s + 8 * targets.size
     most = int(np.clip(_VALUES_PER_CHUNK // values, 1, min(episodes, _MOST_PER_CHUNK)))
     group = int(np.clip(_VALUES_PER_GROUP.get(jax.default_backend(), 2**25) // values, 1, most))
     chunks = math.ceil(episodes / most)

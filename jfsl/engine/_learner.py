@@ -1,12 +1,13 @@
 """An encoder with a head, their weights, and the keys from which everything random follows."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array, Int, PyTree
 
 from jfsl.encoders import Encoder, Variables
 from jfsl.episodes import Context, as_float, support_set
@@ -43,27 +44,38 @@ def episode_keys(seed: int | Array, stream: str, numbers: Int[Array, " episodes"
     return keys[:, 0], keys[:, 1]
 
 
-def _init(learner: Learner, shot: int, seed: Array, x: Array) -> Weights:
+def _init(learner: Learner, way: int, shot: int, seed: Array, x: PyTree[Array], shared: Any) -> Weights:
     (encoder_key,), (head_key,) = episode_keys(seed, "init", jnp.arange(1))
-    x, rows = as_float(x), jnp.arange(len(x))
+    x, rows = as_float(x), jnp.arange(count_rows(x))
     variables = learner.encoder.init(encoder_key, x)
-    features, _ = learner.encoder.apply(variables, x, jnp.ones(len(x), bool), Context(encoder_key))
-    # Two classes of `shot` examples. The masked rest of the sample is for a head that initialises an encoder.
-    support = support_set(features, rows % 2, 2, mask=rows < 2 * shot)
-    return Weights(variables, learner.head.init(head_key, support))
+    features, _ = learner.encoder.apply(variables, x, rows >= 0, Context(encoder_key, shared))
+    # A training episode's support. The masked rest of the sample is for a head that initialises an encoder.
+    support = support_set(features, rows % way, way, mask=rows < way * shot)
+    return Weights(variables, learner.head.init(head_key, support), shared)
 
 
-_compiled_init = jax.jit(_init, static_argnums=(0, 1))
+_compiled_init = jax.jit(_init, static_argnums=(0, 1, 2))
 
 
-def init_weights(learner: Learner, x: np.ndarray, shot: int, seed: int) -> Weights:
-    """Fresh weights for training on examples `x`, at `shot` examples a class."""
-    count = max(2 * shot, min(len(x), 4096, _SAMPLE_VALUES // x[0].size))
-    sample = x[np.linspace(0, len(x) - 1, count).round().astype(int)]
-    return _compiled_init(learner, shot, np.uint32(seed), sample)
+def count_rows(x: PyTree) -> int:
+    return jax.tree.leaves(x)[0].shape[0]
 
 
-def weight_shapes(learner: Learner, shape: tuple[int, ...]) -> Weights:
-    """The shapes of the weights for examples of `shape`. Nothing is compiled."""
-    x = jax.ShapeDtypeStruct((2, *shape), jnp.float32)
-    return jax.eval_shape(functools.partial(_init, learner, 1), np.uint32(0), x)
+def values_per_row(x: PyTree) -> int:
+    return sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(x))
+
+
+def init_weights(
+    learner: Learner, x: PyTree[np.ndarray], *, way: int, shot: int, seed: int, shared: Any = None
+) -> Weights:
+    """Fresh weights for training on examples `x`, in episodes of this way and shot."""
+    count = max(way * shot, min(count_rows(x), 4096, _SAMPLE_VALUES // values_per_row(x)))
+    rows = np.linspace(0, count_rows(x) - 1, count).round().astype(int)
+    return _compiled_init(learner, way, shot, np.uint32(seed), jax.tree.map(lambda leaf: leaf[rows], x), shared)
+
+
+def weight_shapes(learner: Learner, x: PyTree, *, way: int, shared: Any = None) -> Weights:
+    """The shapes of the weights, with `shared` as it is. Of `x`, only shapes and types are read. Nothing compiles."""
+    sample = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((way, *leaf.shape[1:]), leaf.dtype), x)
+    shapes = jax.eval_shape(functools.partial(_init, learner, way, 1), np.uint32(0), sample, shared)
+    return shapes._replace(shared=shared)

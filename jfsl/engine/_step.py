@@ -72,11 +72,12 @@ def _encode(
 ) -> tuple[Episode, Any]:
     """All examples of a step's episodes pass the encoder as one batch."""
     support, query, _ = episodes
-    x = jnp.concatenate([support.features, query.features], 1)
+    x = jax.tree.map(lambda *parts: jnp.concatenate(parts, 1), support.features, query.features)
     mask = jnp.concatenate([support.mask, query.mask], 1)
-    x = jax.vmap(lambda key, rows: jax.vmap(augment)(jax.random.split(key, len(rows)), rows))(keys[:, 0], x)
+    x = jax.vmap(lambda key, rows: jax.vmap(augment)(jax.random.split(key, mask.shape[1]), rows))(keys[:, 0], x)
     context = Context(keys[0, 1], weights.shared, train=True)
-    z, stats = learner.encoder.apply(weights.encoder, x.reshape(-1, *x.shape[2:]), mask.ravel(), context)
+    x = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), x)
+    z, stats = learner.encoder.apply(weights.encoder, x, mask.ravel(), context)
 
     def part(columns: slice) -> PyTree[Array]:
         return jax.tree.map(lambda leaf: leaf.reshape(*mask.shape, *leaf.shape[1:])[:, columns], z)
@@ -108,7 +109,7 @@ def _run_steps(
     task: Task,
     recipe: Recipe,
     carry: tuple[TrainState, Float[Array, ""]],
-    x: Array,
+    x: PyTree[Array],
     index: ClassIndex,
     seed: Array,
     steps: Int[Array, "2"],
@@ -136,7 +137,7 @@ def run_steps(
     recipe: Recipe,
     state: TrainState,
     loss: float,
-    x: Array,
+    x: PyTree[Array],
     index: ClassIndex,
     steps: range,
 ) -> tuple[TrainState, float]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Int, PyTree
 
 from jfsl.engine._embed import embed
 from jfsl.engine._evaluate import evaluate
@@ -22,7 +22,7 @@ _SECONDS_PER_CHUNK = 3.0  # Ctrl-C and the progress bar wait for the end of a ch
 class Examples(NamedTuple):
     """The rows of some classes, and the task to sample from them."""
 
-    x: np.ndarray
+    x: PyTree[np.ndarray]
     y: Int[np.ndarray, " n"]
     task: Task
 

@@ -1,6 +1,6 @@
 """Drawing without replacement, on the device, from classes of any sizes."""
 
-from typing import NamedTuple
+import dataclasses
 
 import jax
 import jax.numpy as jnp
@@ -8,20 +8,24 @@ import numpy as np
 from jaxtyping import Array, Int, UInt32
 
 
-class ClassIndex(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class ClassIndex:
     """Where each class's examples are: class `c` has `rows[starts[c] : starts[c] + sizes[c]]`."""
 
     rows: Int[Array, " n"]
     starts: Int[Array, " C"]
     sizes: Int[Array, " C"]
     ids: Int[Array, " C"]
+    smallest: int = dataclasses.field(metadata={"static": True})  # lets a sampler refuse while it is traced
 
 
 def class_index(labels: Int[np.ndarray, " n"]) -> ClassIndex:
     """Index the rows of a data set by their integer labels."""
     ids, sizes = np.unique(labels, return_counts=True)
     arrays = np.argsort(labels, kind="stable"), np.cumsum(sizes) - sizes, sizes, ids
-    return ClassIndex(*(jax.device_put(array.astype(np.int32)) for array in arrays))
+    rows, starts, counts, numbers = (jax.device_put(array.astype(np.int32)) for array in arrays)
+    return ClassIndex(rows, starts, counts, numbers, smallest=int(sizes.min()))
 
 
 def draw(bits: UInt32[Array, "count k"], sizes: Int[Array, " k"]) -> Int[Array, "count k"]:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from jfsl.episodes._sampling import ClassIndex, draw
 from jfsl.episodes._types import Episode, as_float, query_set, support_set
+from jfsl.errors import InputError
 
 
 class Task(NamedTuple):
@@ -38,12 +39,14 @@ def _accuracy(scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: B
 
 @functools.cache  # Equal tasks are one object, so they share one compilation.
 def classification(way: int, shot: int, query: int) -> Task:
-    """`way` classes, each with `shot` support examples and `query` other examples as queries.
-
-    The index must hold at least `way` classes, each of at least `shot + query` examples.
-    """
+    """`way` classes, each with `shot` support examples and `query` other examples as queries."""
 
     def sample(key: PRNGKeyArray, index: ClassIndex) -> Episode:
+        if len(index.ids) < way or index.smallest < shot + query:
+            raise InputError(
+                f"These episodes need {way} classes, and {shot + query} examples in every class. The index has "
+                f"{len(index.ids)} classes, and its smallest has {index.smallest}."
+            )
         bits = jax.random.bits(key, (1 + shot + query, way), jnp.uint32)
         classes = draw(bits[0, :, None], jnp.array([len(index.ids)]))[:, 0]
         rows = index.rows[index.starts[classes][None] + draw(bits[1:], index.sizes[classes])]

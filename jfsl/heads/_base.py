@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jfsl.encoders import Variables
@@ -22,12 +23,18 @@ class Head(NamedTuple):
     adapt(variables, support, context)      -> state, such as prototypes
     score(variables, state, query, context) -> output
     loss(scores, targets, mask)             -> scalar
+
+    A head may also `prepare(x, y)`, once and on the host, arrays by name from the training examples. They are
+    saved with the model, and reach it and its encoder as `context.shared`. A `transductive` head's scores for
+    one query depend on the other queries.
     """
 
     init: Callable[[PRNGKeyArray, Support], Variables]
     adapt: Callable[[Variables, Support, Context], Any]
     score: Callable[[Variables, Any, Query, Context], Output]
     loss: Callable[[Array, Array, Array], Array]
+    prepare: Callable[[Any, np.ndarray], dict[str, np.ndarray]] | None = None
+    transductive: bool = False
 
 
 def no_variables(key: PRNGKeyArray, support: Support) -> Variables:

@@ -53,4 +53,4 @@ def with_encoders(head: Head, encoder: Encoder, *, separate: bool = False, trans
         stats = {part: tree for part, tree in stats.items() if tree is not None and context.train}
         return output._replace(batch_stats=stats or None)
 
-    return Head(init, adapt, score, head.loss)
+    return head._replace(init=init, adapt=adapt, score=score, transductive=head.transductive or transductive)

@@ -121,5 +121,5 @@ def relation(encoder: Encoder | None = None, *, width: int = 64, hidden: int = 8
         )
         return Output(eq.mask_classes(scores, state.targets), batch_stats=changed.get("batch_stats"))
 
-    head = Head(init, adapt, score, eq.sigmoid_mse)
+    head = Head(init, adapt, score, eq.sigmoid_mse, transductive=transductive)
     return with_encoders(head, encoder, transductive=True) if transductive and encoder else head

@@ -8,10 +8,10 @@ from tests.samples import assert_close, vectors
 X, Y = DATA = vectors()
 
 
-def test_stored_features_score_as_the_model_does(run, tmp_path):
+def test_stored_features_score_as_the_model_does_and_on_its_unseen_classes(run, tmp_path):
     embedded = jfsl.embed(DATA, tmp_path / "features.npz", model=run.model.folder)
     sizes = {"way": 3, "shot": 2, "query": 3, "episodes": 50}
-    from_file = jfsl.evaluate(tmp_path / "features.npz", splits=run.model.splits, **sizes)
+    from_file = jfsl.evaluate(tmp_path / "features.npz", **sizes)
     assert from_file.results[0].accuracy == run.evaluation.results[0].accuracy
     assert jfsl.evaluate(embedded, **sizes).classes == run.model.splits.test
 
@@ -26,6 +26,8 @@ def test_rows_keep_their_order_and_need_no_labels(run, tmp_path):
 
 def test_one_part_of_the_split(run):
     assert set(jfsl.embed(DATA, model=run.model, classes="val").labels) == set(run.model.splits.val)
+    test = jfsl.embed(DATA, encoder=str(run.model.folder), classes="test")
+    assert jfsl.evaluate(test, way=3, shot=2, query=3, episodes=50).classes == run.model.splits.test
 
 
 def test_without_an_encoder_images_are_flattened(image_folder):

@@ -46,6 +46,9 @@ def test_a_model_is_scored_on_seen_classes_only_when_told_to(run, caplog):
     assert f"'{splits.train[0]}' left out" in caplog.text
     renamed = np.where(np.isin(Y, splits.test), np.char.add("new", Y), Y)
     assert scored((X, renamed)) == tuple(f"new{name}" for name in splits.test)
+    assert len(scored(DATA, splits={"val": splits.val, "test": splits.test}, classes="all")) == 12
+    added = np.r_[X, X[:24]], np.r_[Y, ["new"] * 12, [f"{splits.train[0]}/rot090"] * 12]
+    assert scored(added) == (*splits.test, "new")
     with pytest.raises(InputError, match="has seen every class"):
         scored((X[np.isin(Y, splits.val)], Y[np.isin(Y, splits.val)]))
 
@@ -82,6 +85,8 @@ def test_overflow_is_an_error_and_not_an_accuracy():
         ({"method": "relation"}, "relation needs training"),
         ({"method": "matching", "options": {"fce": True}}, "matching needs training"),
         ({"encoder": "mlp"}, "mlp needs training"),
+        ({"encoder": jfsl.encoders.mlp()}, "needs training"),
+        ({"options": "scale=2"}, "must be a dictionary"),
         ({"encoder": lambda params, x: x}, "jfsl.encoders.custom"),
         ({"options": {"scael": 1}}, "Did you mean 'scale'"),
         ({"options": {"scale": "big"}}, "must be a number"),
@@ -104,4 +109,4 @@ def test_a_mistake_is_refused_before_anything_compiles(compilations, arguments, 
 
 def test_a_model_refuses_data_of_another_shape(run):
     with pytest.raises(InputError, match=r"shape \(7,\), but the model takes \(8,\)"):
-        jfsl.evaluate((X[:, 1:], Y), model=run.model)
+        jfsl.evaluate((X[:, 1:], Y), model=run)

@@ -106,6 +106,37 @@ def test_a_diverging_run_says_so_and_frees_its_folder(tmp_path):
     assert not contents(tmp_path)
 
 
+def test_a_diverging_run_keeps_its_best_weights_but_replaces_no_model(run, tmp_path, caplog):
+    rate = optax.join_schedules([optax.constant_schedule(1e-2), optax.constant_schedule(np.inf)], [50])
+    diverging = QUICK | {"optimizer": optax.adam(rate), "test_episodes": 0}
+    training = jfsl.train(DATA, **diverging).model.training
+    assert (training["ended"], training["best_episode"]) == ("diverged", 40) and "Lower --learning-rate" in caplog.text
+    folder = shutil.copytree(run.model.folder, tmp_path / "model")
+    with pytest.raises(InputError, match="Lower --learning-rate"):
+        jfsl.train(DATA, folder, overwrite=True, **diverging)
+    assert contents(folder) == contents(run.model.folder)
+
+
+def test_init_on_more_classes_uses_them_all_and_tests_on_unseen_ones(run):
+    splits = jfsl.train(vectors(40), init=run.model, **QUICK | {"test_episodes": 0}).model.splits
+    assert [len(part) for part in splits] == [24, 8, 8]
+    assert not run.model.seen & set(splits.test)
+
+
+def test_what_a_head_prepares_comes_from_the_training_classes_and_is_saved(tmp_path):
+    plain = jfsl.heads.protonet()
+
+    def score(variables, state, query, context):
+        output = plain.score(variables, state, query, context)
+        return output._replace(scores=output.scores / len(context.shared["classes"]))
+
+    head = plain._replace(score=score, prepare=lambda x, y: {"classes": np.unique(y)})
+    run = jfsl.train(DATA, tmp_path, method=head, **QUICK)
+    loaded = jfsl.load(tmp_path, method=head)
+    assert tuple(loaded.classes[number] for number in loaded.weights.shared["classes"]) == loaded.splits.train
+    assert jfsl.evaluate(DATA, model=loaded, episodes=50).results[0].accuracy == run.evaluation.results[0].accuracy
+
+
 def test_init_starts_from_a_model_and_remembers_what_it_saw(run):
     still = QUICK | {"optimizer": optax.set_to_zero(), "options": None, "test_episodes": 0}
     further = jfsl.train(DATA, init=run.model.folder, seed=3, **still).model
@@ -170,6 +201,9 @@ def test_images_train_conv4_with_ways_apart(image_folder):
         ({"augment": "flop"}, "Did you mean 'flip'"),
         ({"learning_rat": 1}, "Did you mean 'learning_rate'"),
         ({"learning_rate": float("nan")}, "finite number"),
+        ({"learning_rate": "1e-3"}, "must be a number"),
+        ({"optimizer": optax.adam}, "must be an optimiser"),
+        ({"out": Y}, "as one pair"),
         ({"schedule": "cosine"}, "Unknown schedule"),
         ({"train_way": 0}, "train_way is 0"),
     ],

@@ -60,3 +60,12 @@ def test_a_model_of_pixels_refuses_values_on_another_scale():
     assert load_data((PIXELS / 255, Y), like=like).x.max() <= 1
     with pytest.raises(InputError, match="trained on pixels"):
         load_data((PIXELS + 0.5, Y), like=like)
+
+
+def test_a_model_of_counts_never_takes_them_for_pixels(image_folder):
+    counts = np.concatenate([PIXELS, np.full((1, 8, 6, 3), 300)])
+    like = load_data((counts, [*Y, 1])).preprocessing
+    np.testing.assert_array_equal(load_data((PIXELS, Y), like=like).x, PIXELS.astype(np.float32), strict=True)
+    with pytest.raises(InputError, match="holds pictures"):
+        load_data(image_folder, like=like)
+    assert load_data(image_folder, like=load_data((PIXELS / 255, Y)).preprocessing).x.dtype == np.uint8

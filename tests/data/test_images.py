@@ -76,4 +76,6 @@ def test_deeper_folders_need_a_class_depth(image_folder):
     with pytest.raises(InputError, match="--class-depth 2 for 'images/class0'"):
         load_data(image_folder.parent)
     assert load_data(Source(image_folder.parent, class_depth=1)).classes == ("images",)
-    assert load_data(Source(image_folder.parent, class_depth=2)).classes[9] == "images/class9"
+    deep = load_data(Source(image_folder.parent, class_depth=2))
+    assert deep.classes[9] == load_data(image_folder.parent, like=deep.preprocessing).classes[9] == "images/class9"
+    assert load_data(image_folder, like=deep.preprocessing).classes[9] == "class9"

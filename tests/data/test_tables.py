@@ -123,3 +123,17 @@ def test_columns_are_matched_to_a_model_by_name(read):
     assert_clean(read("label,note,B,a\nzebra,x,2,1.5\n花猫,y,0.25,-3\napple,z,6,5\n", like=like))
     with pytest.raises(InputError, match="lacks the model's columns 'b'"):
         read(CLEAN.replace("a,b", "a,c"), like=like)
+
+
+def test_columns_that_give_the_labels_away_are_left_out(read, caplog):
+    y = np.repeat(np.arange(4), 6)
+    frame = pd.DataFrame({"No": 2 * np.arange(24), "size": y % 2, "class_size": y // 2, "target": y, "label": -y})
+    assert read(frame.to_csv(index=False)).preprocessing.columns == ("size", "class_size")
+    assert "'No' is left out as a running number" in caplog.text and "'target' is left out as a copy" in caplog.text
+
+
+def test_a_data_frame_keeps_its_column_names_and_its_missing_labels(read):
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    assert_clean(load_data((frame[["b", "a"]], pd.Series(LABELS)), like=read(CLEAN).preprocessing))
+    with pytest.raises(InputError, match="no label for 'row 1'"):
+        load_data((frame, pd.Series([1, None, 2], dtype="Int64")))

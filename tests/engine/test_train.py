@@ -19,7 +19,7 @@ RECIPE = Recipe(episodes=20, episodes_per_step=2, validate_every=4, val_episodes
 
 
 def train(recipe=RECIPE, learner=LEARNER):
-    begun = engine.start(recipe, engine.init_weights(learner, X, 2, recipe.seed))
+    begun = engine.start(recipe, engine.init_weights(learner, X, way=3, shot=2, seed=recipe.seed))
     return [begun, *engine.train(learner, recipe, EXAMPLES, EXAMPLES, begun)]
 
 
@@ -117,3 +117,13 @@ def test_an_augmentation_varies_with_its_key_and_keeps_the_picture(name):
 def test_image_augmentations_refuse_vectors():
     with pytest.raises(InputError, match="'flip' is for images"):
         engine.augmentation(("flip",))(jax.random.key(0), X[0])
+
+
+def test_examples_may_be_any_pytree_with_integers():
+    x, table = {"token": Y.astype(np.int32), "values": X}, np.random.default_rng(0).normal(size=(30, 8)) / 10
+    encoder = encoders.custom(lambda table, x: table[x["token"]] + x["values"] / 100, table.astype(np.float32))
+    learner, examples = engine.Learner(encoder, heads.protonet()), engine.Examples(x, Y, TASK)
+    recipe = Recipe(episodes=200, learning_rate=0.05, val_episodes=5)
+    begun = engine.start(recipe, engine.init_weights(learner, x, way=3, shot=2, seed=0))
+    *_, last = engine.train(learner, recipe, examples, examples, begun)
+    assert last.history[-1].loss < 0.1

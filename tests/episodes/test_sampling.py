@@ -57,3 +57,15 @@ def test_gather_takes_any_pytree_and_scales_pixels(episodes):
     gathered = gather(episode, features).query.features
     np.testing.assert_allclose(gathered["pixels"], episode.query.features / 255, rtol=1e-6)
     np.testing.assert_array_equal(gathered["labels"], LABELS[episode.query.features])
+
+
+@pytest.mark.parametrize("sizes", [(7, 1, 1), (2, 3, 3)])
+def test_data_that_cannot_fill_an_episode_is_refused(sizes):
+    with pytest.raises(ValueError, match="has 6 classes, and its smallest has 5"):
+        jax.jit(classification(*sizes).sample)(jax.random.key(0), class_index(LABELS))
+
+
+def test_the_answer_is_the_best_class_and_masked_queries_do_not_count():
+    task, scores = classification(2, 1, 1), np.array([[0, 1.0], [2, 1], [0, 3]])
+    assert task.answer(scores).tolist() == [1, 0, 1]
+    assert task.metrics(scores, np.eye(2)[[1, 1, 0]], np.array([True, True, False])) == {"accuracy": 0.5}

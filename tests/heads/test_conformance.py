@@ -220,8 +220,10 @@ def test_it_lowers_for_accelerators(subject, platform):
     assert ("stablehlo.convolution" in text) == (subject.case.shape == MAP)
 
 
-def test_the_table_says_whether_it_needs_training(subject):
-    needs = registry.holds(registry.METHODS[subject.case.method].trained_with, dict(subject.spec.options))
+def test_the_table_says_whether_it_needs_training_and_is_transductive(subject):
+    entry, options = registry.METHODS[subject.case.method], dict(subject.spec.options)
+    assert registry.holds(entry.transductive_with, options) == subject.head.transductive
+    needs = registry.holds(entry.trained_with, options)
     assert bool(jax.tree.leaves(subject.variables)) == (needs or subject.spec.owns_encoder)
 
 
