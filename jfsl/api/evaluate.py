@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from jfsl import engine
@@ -86,7 +85,7 @@ def evaluate(
     for candidate, dataset, name in zip(chosen, inputs, names(chosen), strict=True):
         spec, weights = candidate.spec, candidate.weights(dataset, sizes["way"], sizes["shot"])
         if encoded_by != (encoded_by := (spec.learner.encoder, candidate.model)):
-            features = jax.device_put(encode(spec.learner.encoder, weights, dataset, progress))
+            features = engine.to_device(encode(spec.learner.encoder, weights, dataset, progress))
         with bar(progress, name, episodes, "episodes") as advance:
             values = engine.evaluate(
                 spec.learner.head, weights, task, features, index, episodes=episodes, seed=seed, advance=advance

@@ -1,6 +1,7 @@
 """The only code that batches or compiles: embedding, evaluation and training, on arrays."""
 
 from jfsl.engine._augment import augmentation
+from jfsl.engine._devices import to_device
 from jfsl.engine._embed import embed
 from jfsl.engine._evaluate import evaluate
 from jfsl.engine._learner import Learner, Weights, episode_keys, init_weights, weight_shapes
@@ -20,6 +21,7 @@ __all__ = [
     "evaluate",
     "init_weights",
     "start",
+    "to_device",
     "train",
     "weight_shapes",
 ]

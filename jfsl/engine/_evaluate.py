@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jfsl import heads
+from jfsl.engine._devices import in_threads, to_device
 from jfsl.engine._learner import Weights, episode_keys, values_per_row
-from jfsl.engine._threads import in_threads
 from jfsl.episodes import ClassIndex, Context, Episode, Task, gather
 
 # Episodes are sampled a chunk at a time, which is fastest in bulk. The head is vmapped over a group of them,
@@ -80,7 +80,7 @@ def evaluate(
 
     The stream "val" also gives the head's loss. `advance` is told how many more episodes are done.
     """
-    features, weights = jax.device_put((features, weights._replace(encoder={})))
+    features, weights = to_device(features), jax.device_put(weights._replace(encoder={}))
     chunk, group, threads = _layout(task, features, index, episodes)
     run = functools.partial(_chunk, head, task, stream, chunk, group, weights, features, index, np.uint32(seed))
     results: dict[str, np.ndarray] = {}

@@ -1,4 +1,4 @@
-"""Several calls of one compiled program at once."""
+"""Putting arrays on the device, and keeping it busy."""
 
 import collections
 import itertools
@@ -8,6 +8,28 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import numpy as np
+from jaxtyping import Array, PyTree
+
+_ALIGNMENT = 64
+
+
+def _aligned(array: Any) -> Any:
+    if not isinstance(array, np.ndarray) or array.ctypes.data % _ALIGNMENT == 0:
+        return array
+    space = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    copy = space[-space.ctypes.data % _ALIGNMENT :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def to_device(features: PyTree) -> PyTree[Array]:
+    """`jax.device_put`, for arrays from which episodes gather rows.
+
+    On a CPU, JAX adopts an aligned NumPy array and copies any other. NumPy asks Linux for huge pages and JAX
+    does not, and on those, scattered rows are read about a tenth faster.
+    """
+    return jax.device_put(jax.tree.map(_aligned, features) if jax.default_backend() == "cpu" else features)
 
 
 def _cores() -> int:
