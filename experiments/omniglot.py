@@ -29,7 +29,7 @@ PAPER: dict[str, dict[str, Any]] = {
     "relation": HALVING | {"train_way": 5, "train_query": 19, "episodes": 10**6, "halve_every": 10**5, "clip": 0.5},
 }
 BUDGETS = {"smoke": {name: QUICK[name] | {"episodes": 100} for name in QUICK}, "quick": QUICK, "paper": PAPER}
-EPISODES = {(5, 1): 10_000, (5, 5): 10_000, (20, 1): 2000, (20, 5): 2000}
+EPISODES = {(5, 1): 5000, (5, 5): 5000, (20, 1): 1000, (20, 5): 1000}
 
 
 def main() -> None:

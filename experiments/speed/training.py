@@ -17,7 +17,7 @@ PEERS = {"stock PyTorch": False, "channels-last PyTorch": True}
 
 
 def speed(folder: Path, full: bool) -> str:
-    rows, case, steps = [], folder / "case.npz", 12 if full else 4
+    rows, case, steps = [], folder / "case.npz", 10 if full else 4
     for work, sizes in WORK.items():
         for allocator, environment in ALLOCATORS.items():
             seconds: dict[str, list[float]] = {name: [] for name in ("jfsl", *PEERS)}
