@@ -75,7 +75,7 @@ def evaluate(
     first = datasets[forms[0]]
     if any(not np.array_equal(dataset.labels, first.labels) for dataset in list(datasets.values())[1:]):
         raise InputError("The models take their labels from different columns. Name one with --label-column.")
-    first.check_fills("classes" if part == "all" else f"{part} classes", **sizes)
+    first.check_fills(scored, "classes" if part == "all" else f"{part} classes", **sizes)
     inputs = [datasets[each.model.preprocessing] if each.model else first for each in chosen]
     for candidate, dataset in zip(chosen, inputs, strict=True):
         candidate.check_trained(dataset)
@@ -84,7 +84,8 @@ def evaluate(
     features, encoded_by = None, None
     for candidate, dataset, name in zip(chosen, inputs, names(chosen), strict=True):
         spec, weights = candidate.spec, candidate.weights(dataset, sizes["way"], sizes["shot"])
-        if encoded_by != (encoded_by := (spec.learner.encoder, candidate.model)):
+        if encoded_by != (spec.learner.encoder, candidate.model):
+            encoded_by = spec.learner.encoder, candidate.model
             features = engine.to_device(encode(spec.learner.encoder, weights, dataset, progress))
         with bar(progress, name, episodes, "episodes") as advance:
             values = engine.evaluate(

@@ -85,11 +85,11 @@ def _check(plan: Plan, tested: bool) -> None:
         )
     if len(splits.val) < 2:
         raise InputError("Training needs at least 2 val classes, to choose the best weights. Add them to the split.")
-    dataset.select(splits.train).check_fills("train classes", *recipe.train_sizes)
-    dataset.select(splits.val).check_fills("val classes", plan.val_way, recipe.shot, recipe.query)
+    dataset.check_fills(splits.train, "train classes", *recipe.train_sizes)
+    dataset.check_fills(splits.val, "val classes", plan.val_way, recipe.shot, recipe.query)
     if tested:
-        dataset.select(splits.test).check_fills("test classes", recipe.way, recipe.shot, recipe.query)
-    augment = recipe.augment if callable(recipe.augment) else engine.augmentation(recipe.augment)
+        dataset.check_fills(splits.test, "test classes", recipe.way, recipe.shot, recipe.query)
+    augment = engine.augmentation(recipe.augment)
     jax.eval_shape(lambda: augment(jax.random.key(0), jax.numpy.zeros(dataset.x.shape[1:])))
 
 

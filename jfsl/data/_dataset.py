@@ -97,10 +97,13 @@ class Dataset:
         """The classes that have examples: all of them, but after `select`."""
         return tuple(self.classes[number] for number in np.unique(self.y).tolist() if number != UNLABELLED)
 
+    def _rows(self, classes: Collection[str]) -> Int[np.ndarray, " rows"]:
+        wanted = set(classes)
+        return np.flatnonzero(np.array([name in wanted for name in (*self.classes, "")])[self.y])
+
     def select(self, classes: Collection[str]) -> Self:
         """The examples of some classes. They keep their numbers in `y`."""
-        wanted = set(classes)
-        rows = np.flatnonzero(np.array([name in wanted for name in (*self.classes, "")])[self.y])
+        rows = self._rows(classes)
         if len(rows) == len(self):
             return self
         return dataclasses.replace(self, x=self.x[rows], y=self.y[rows], inputs=[self.inputs[i] for i in rows.tolist()])
@@ -116,9 +119,9 @@ class Dataset:
             )
             raise InputError(f"{self.source}: no label for {some(self.inputs[i] for i in rows.tolist())}. {remedy}")
 
-    def check_fills(self, role: str, way: int, shot: int, query: int) -> None:
-        """Refuse data that cannot fill every episode of this size. `role` says which classes these are."""
-        numbers, sizes = np.unique(self.y, return_counts=True)
+    def check_fills(self, classes: Collection[str], role: str, way: int, shot: int, query: int) -> None:
+        """Refuse classes that cannot fill every episode of this size. `role` names them in the message."""
+        numbers, sizes = np.unique(self.y[self._rows(classes)], return_counts=True)
         if len(numbers) < way:
             remedy = f"Lower the way to {len(numbers)}, or add classes." if len(numbers) > 1 else "Add classes."
             raise InputError(

@@ -59,9 +59,10 @@ def _noise(key: PRNGKeyArray, example: Array) -> Array:
 _BY_NAME = {"shift": _shift, "affine": _affine, "flip": _flip, "colour": _colour, "noise": _noise}
 
 
-@functools.cache
-def augmentation(names: tuple[str, ...]) -> Augmentation:
-    """The named augmentations, one after another, as one function `(key, example) -> example`."""
+def augmentation(names: tuple[str, ...] | Augmentation) -> Augmentation:
+    """A recipe's `augment` as one function `(key, example) -> example`: the named ones in turn, or the user's."""
+    if callable(names):
+        return names
 
     def augment(key: PRNGKeyArray, example: Array) -> Array:
         for i, name in enumerate(names):

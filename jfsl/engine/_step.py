@@ -115,7 +115,7 @@ def _run_steps(
     steps: Int[Array, "2"],
 ) -> tuple[TrainState, Float[Array, ""]]:
     optimizer, count = _optimizer(recipe), recipe.episodes_per_step
-    augment = recipe.augment if callable(recipe.augment) else augmentation(recipe.augment)
+    augment = augmentation(recipe.augment)
     gradient = jax.value_and_grad(functools.partial(_loss, learner, augment), has_aux=True)
 
     def step(number: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:

@@ -57,10 +57,9 @@ def start(recipe: Recipe, weights: Weights) -> Progress:
 
 def _validate(learner: Learner, recipe: Recipe, val: Examples, progress: Progress) -> Progress:
     weights, episode = progress.state.weights, progress.step * recipe.episodes_per_step
-    features = embed(learner.encoder, weights, val.x)
-    options = {"episodes": recipe.val_episodes, "seed": recipe.seed}
+    features, index = embed(learner.encoder, weights, val.x), class_index(val.y)
     values = evaluate(
-        learner.head, weights, val.task, features, class_index(val.y), stream="val", advance=None, **options
+        learner.head, weights, val.task, features, index, episodes=recipe.val_episodes, seed=recipe.seed, stream="val"
     )
     score, loss = (float(values[name].mean(dtype=float)) for name in (val.task.goal, "loss"))
     if not math.isfinite(score + loss):

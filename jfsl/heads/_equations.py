@@ -28,9 +28,19 @@ def membership(support: Support) -> Float[Array, "S N"]:
     return jnp.where(support.mask[:, None] & support.class_mask[None], support.targets, 0)
 
 
+def classes_present(targets: Float[Array, "S N"]) -> Bool[Array, " N"]:
+    """The classes that have an example."""
+    return (targets > 0).any(0)
+
+
+def examples_present(targets: Float[Array, "S N"]) -> Bool[Array, " S"]:
+    """The examples that belong to a class."""
+    return (targets > 0).any(1)
+
+
 def mask_classes(scores: Float[Array, "Q N"], targets: Float[Array, "S N"]) -> Float[Array, "Q N"]:
     """Give `MASKED` to the classes that have no example in `targets`."""
-    return jnp.where((targets > 0).any(0)[None], scores, MASKED)
+    return jnp.where(classes_present(targets)[None], scores, MASKED)
 
 
 def prototypes(support_features: Float[Array, "S d"], targets: Float[Array, "S N"]) -> Float[Array, "N d"]:
@@ -77,7 +87,7 @@ def class_max(values: Float[Array, "Q S"], targets: Float[Array, "S N"]) -> Floa
     chex.assert_rank([values, targets], 2)
     chex.assert_axis_dimension(values, 1, len(targets))
     way = targets.shape[1]
-    labels = jnp.where((targets > 0).any(1), targets.argmax(1), way)
+    labels = jnp.where(examples_present(targets), targets.argmax(1), way)
     return jnp.full((way, len(values)), MASKED, values.dtype).at[labels].max(values.T, mode="drop").T
 
 

@@ -28,7 +28,7 @@ def attention_log_probabilities(logits: Float[Array, "Q S"], targets: Float[Arra
     Each class is summed around its own maximum, so that a distant class keeps its value and its gradient.
     """
     tops = eq.class_max(jax.lax.stop_gradient(logits), targets)
-    relative = jnp.where((targets > 0).any(1)[None], logits - tops[:, targets.argmax(1)], 0)
+    relative = jnp.where(eq.examples_present(targets)[None], logits - tops[:, targets.argmax(1)], 0)
     sums = eq.matmul(jnp.exp(relative), targets)
     return eq.mask_classes(jax.nn.log_softmax(tops + jnp.log(jnp.where(sums > 0, sums, 1))), targets)
 
@@ -81,12 +81,12 @@ def matching(
         examples, targets = eq.flatten(support.features), eq.membership(support)
         if fce:
             order = _random_order(context.key, len(examples))
-            examples = support_context(variables["params"], examples[order], (targets > 0).any(1)[order])
+            examples = support_context(variables["params"], examples[order], eq.examples_present(targets)[order])
             examples = examples[order.argsort()]
         return _State(examples, targets)
 
     def score(variables: Variables, state: _State, query: Query, context: Context) -> Output:
-        z, mask = eq.flatten(query.features), (state.targets > 0).any(1)
+        z, mask = eq.flatten(query.features), eq.examples_present(state.targets)
         if fce:
             z = query_context(variables["params"], z, state.examples, mask, steps)
         logits = scale * eq.cosine_similarities(z, state.examples)

@@ -28,7 +28,7 @@ def nearest(*, distance: str = "euclidean") -> Head:
         if distance == "cosine":
             similarities = eq.cosine_similarities(z, examples)
         else:
-            similarities = -eq.squared_distances(z, examples, (targets > 0).any(1))
+            similarities = -eq.squared_distances(z, examples, eq.examples_present(targets))
         return Output(eq.class_max(similarities, targets), {"similarity": similarities})
 
     return Head(no_variables, adapt, score, eq.cross_entropy)

@@ -51,7 +51,7 @@ def protonet(*, distance: str | Distance = "euclidean", scale: float | None = No
         elif distance == "cosine":
             distances = -eq.cosine_similarities(z, state.prototypes)
         else:
-            distances = eq.squared_distances(z, state.prototypes, (state.targets > 0).any(0))
+            distances = eq.squared_distances(z, state.prototypes, eq.classes_present(state.targets))
         return Output(eq.mask_classes(-factor * distances, state.targets))
 
     return Head(no_variables, adapt, score, eq.cross_entropy)

@@ -102,7 +102,7 @@ def relation(encoder: Encoder | None = None, *, width: int = 64, hidden: int = 8
 
     def init(key: PRNGKeyArray, support: Support) -> Variables:
         features, targets = _maps_or_vectors(support.features)[:1], eq.membership(support)
-        shots = targets.sum() / (targets > 0).any(0).sum(dtype=targets.dtype)
+        shots = targets.sum() / eq.classes_present(targets).sum(dtype=targets.dtype)
         variables = module.init(key, features, features, jnp.ones((1, 1), bool), False)
         return {**variables, "constants": {"shots": shots}}
 
@@ -115,7 +115,7 @@ def relation(encoder: Encoder | None = None, *, width: int = 64, hidden: int = 8
             variables,
             state.sums,
             _maps_or_vectors(query.features),
-            query.mask[:, None] & (state.targets > 0).any(0)[None],
+            query.mask[:, None] & eq.classes_present(state.targets)[None],
             context.train or transductive,
             mutable=["batch_stats"] if context.train else [],
         )
