@@ -1,19 +1,25 @@
 """Few-shot learning in JAX.
 
-`train`, `evaluate`, `embed` and `catalogue` do what the commands do. The pure functions are in `jfsl.heads`,
-`jfsl.encoders` and `jfsl.episodes`. Each name is imported on first use, so importing jfsl loads no JAX.
+Each command is a function here, and `FewShotClassifier` is for scikit-learn. The pure functions are in `jfsl.heads`,
+`jfsl.encoders`, `jfsl.pretrained` and `jfsl.episodes`. Names are imported on first use, so importing jfsl loads no JAX.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jfsl import data, encoders, engine, episodes, heads, results
+    from jfsl import data, encoders, engine, episodes, heads, pretrained, results
     from jfsl.api.embed import embed
     from jfsl.api.evaluate import evaluate
+    from jfsl.api.explain import explain
+    from jfsl.api.fit import fit
+    from jfsl.api.predict import predict
+    from jfsl.api.suggest import suggest
     from jfsl.api.train import Run, train
+    from jfsl.classifier import FewShotClassifier
     from jfsl.data import Dataset, load_data
     from jfsl.errors import InputError
+    from jfsl.fitted import Fitted
     from jfsl.model import Model, load
     from jfsl.recipe import Recipe
     from jfsl.registry import catalogue
@@ -23,6 +29,8 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Dataset",
+    "FewShotClassifier",
+    "Fitted",
     "InputError",
     "Model",
     "Recipe",
@@ -35,15 +43,22 @@ __all__ = [
     "engine",
     "episodes",
     "evaluate",
+    "explain",
+    "fit",
     "heads",
     "load",
     "load_data",
+    "predict",
+    "pretrained",
     "results",
+    "suggest",
     "train",
 ]
 
 _HOMES = {
     "Dataset": "data",
+    "FewShotClassifier": "classifier",
+    "Fitted": "fitted",
     "InputError": "errors",
     "Model": "model",
     "Recipe": "recipe",
@@ -52,8 +67,12 @@ _HOMES = {
     "catalogue": "registry",
     "embed": "api.embed",
     "evaluate": "api.evaluate",
+    "explain": "api.explain",
+    "fit": "api.fit",
     "load": "model",
     "load_data": "data",
+    "predict": "api.predict",
+    "suggest": "api.suggest",
     "train": "api.train",
 }
 

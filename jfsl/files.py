@@ -7,10 +7,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 import filelock
+import platformdirs
 
 from jfsl.errors import InputError, some
 
 _LOCK = ".jfsl.lock"
+
+
+def cache_folder() -> Path:
+    """`$JFSL_CACHE`, by default the user's cache folder."""
+    return Path(os.environ.get("JFSL_CACHE") or platformdirs.user_cache_dir("jfsl")).expanduser()
 
 
 def write_whole(writers: Mapping[Path, Callable[[BinaryIO], object]]) -> None:

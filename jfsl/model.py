@@ -1,20 +1,17 @@
 """A trained model, and its way to and from a folder."""
 
 import dataclasses
-import importlib.metadata
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jfsl import store
 from jfsl.data import Preprocessing, Splits
 from jfsl.encoders import Encoder
-from jfsl.engine import Validation, Weights, weight_shapes
+from jfsl.engine import Validation, Weights
 from jfsl.errors import InputError
-from jfsl.files import claimed
+from jfsl.fitted import KIND, Fitted
 from jfsl.heads import Head
 from jfsl.spec import CUSTOM, Spec
 
@@ -51,9 +48,10 @@ class Model:
     def describe(self) -> dict[str, Any]:
         """The contents of `model.json`."""
         return {
+            "kind": "trained",
             **self.spec.to_json(),
             "seed": self.training["recipe"]["seed"],
-            "versions": {name: importlib.metadata.version(name) for name in ("jfsl", "jax", "flax", "optax", "numpy")},
+            "versions": store.versions(),
             "preprocessing": dataclasses.asdict(self.preprocessing),
             "training": dict(self.training),
             "history": [entry._asdict() for entry in self.history],
@@ -64,12 +62,7 @@ class Model:
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model to a new or empty folder. `overwrite` replaces a model, but never other files."""
-        path = Path(folder).expanduser()
-        store.check_writable(path, overwrite)
-        with claimed(path, store.FILES):
-            store.check_writable(path, overwrite)
-            store.write_model(path, self.describe(), self.weights)
-            (path / store.CHECKPOINT).unlink(missing_ok=True)
+        store.save(Path(folder).expanduser(), self.describe(), self.weights, overwrite)
 
 
 def saved_spec(
@@ -118,8 +111,8 @@ def load(
     method: Head | None = None,
     encoder: Encoder | None = None,
     options: Mapping[str, Any] | None = None,
-) -> Model:
-    """Open a saved model. Nothing in the folder is run as code.
+) -> Model | Fitted:
+    """Open a model from `train` or `fit`. Nothing in the folder is run as code.
 
     A model that was trained with your own head, encoder or distance needs it again, as `method`, `encoder`
     or `options={"distance": ...}`.
@@ -129,22 +122,31 @@ def load(
     try:
         description, arrays = store.read_model(path)
         spec = saved_spec(description, path, method, encoder, options)
-        recipe, x = description["training"]["recipe"], np.empty((0, *description["preprocessing"]["shape"]), np.float32)
-        shared = {name.removeprefix("shared/"): array for name, array in arrays.items() if name.startswith("shared/")}
-        shapes = weight_shapes(spec.learner, x, way=recipe["train_way"] or recipe["way"], shared=shared or None)
-        return from_description(description, spec, store.fill(shapes, arrays, path), path)
+        if description.get("kind") == KIND:
+            return Fitted.restore(description, arrays, spec, path)
+        recipe, x = description["training"]["recipe"], Preprocessing(**description["preprocessing"]).template
+        weights = store.fill_weights(spec.learner, x, recipe["train_way"] or recipe["way"], arrays, path)
+        return from_description(description, spec, weights, path)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path / store.DESCRIPTION} is damaged, or not jfsl's ({error!r}).") from error
 
 
-ModelLike = Model | str | os.PathLike[str]
+ModelLike = Model | Fitted | str | os.PathLike[str]
+
+
+def as_saved(model: ModelLike) -> Model | Fitted:
+    """A trained or fitted model from itself, its folder, or the `Run` or `FewShotClassifier` that made it."""
+    model = getattr(model, "fitted_", None) or getattr(model, "model", model)
+    if not isinstance(model, Model | Fitted | str | os.PathLike):
+        raise InputError(f"The model is a {type(model).__name__}. Give a jfsl.Model, a jfsl.Fitted or its folder.")
+    return model if isinstance(model, Model | Fitted) else load(model)
 
 
 def as_model(model: ModelLike) -> Model:
-    """A model from itself, its folder, or the `Run` that made it."""
-    model = getattr(model, "model", model)
-    if not isinstance(model, Model | str | os.PathLike):
-        raise InputError(f"The model is a {type(model).__name__}. Give a jfsl.Model or its folder.")
-    return model if isinstance(model, Model) else load(model)
+    """The same, where only a trained model will do."""
+    saved = as_saved(model)
+    if isinstance(saved, Fitted):
+        raise InputError(f"{saved.folder or 'The model'} is from `jfsl fit`, but this needs one from `jfsl train`.")
+    return saved

@@ -17,7 +17,7 @@ class Method:
     factory: str
     summary: str
     options: tuple[str, ...]
-    takes: str = "images, vectors"
+    takes: str = "texts, images, vectors"
     trained_with: bool | str = False  # the head has parameters, and refuses to run untrained
     transductive_with: bool | str = False  # a query's scores depend on the other queries
     owns_encoder_with: bool | str = False  # the factory takes the encoder, and the head takes raw examples
@@ -31,6 +31,15 @@ class EncoderEntry:
     options: tuple[str, ...]
     takes: str = "images, vectors"
     trained: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class Published:
+    """A pretrained model that has a short name. Any other of a supported architecture goes by its full name."""
+
+    name: str
+    summary: str
+    takes: str = "texts"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,19 +68,48 @@ METHODS = {
         encoder_options={"conv4": {"pools": 2, "unpadded": 2}},
     ),
     "nearest": Method("jfsl.heads:nearest", "the nearest example", ("distance",)),
+    "simpleshot": Method("jfsl.heads:simpleshot", "class means, normalised", ("normalise", "names", "ngrams")),
+    "kernel-ridge": Method(
+        "jfsl.heads:kernel_ridge",
+        "a Gaussian kernel, tuned on the support",
+        ("gamma", "ridge", "between", "names", "ngrams", "landmarks"),
+    ),
 }
 
 ENCODERS = {
     "identity": EncoderEntry("jfsl.encoders:identity", "the input itself", (), trained=False),
     "linear": EncoderEntry("jfsl.encoders:linear", "one affine map", ("width",)),
+    "adapter": EncoderEntry("jfsl.encoders:adapter", "a small change to good features", ("rank",), "vectors"),
     "mlp": EncoderEntry("jfsl.encoders:mlp", "dense layers", ("width", "hidden", "layers")),
     "conv4": EncoderEntry("jfsl.encoders:conv4", "four convolution blocks", ("width", "pools", "unpadded"), "images"),
 }
 
+NGRAMS = "ngrams"
+PRETRAINED = {
+    NGRAMS: Published(NGRAMS, "character n-grams, with nothing to download"),
+    "minilm": Published("sentence-transformers/all-MiniLM-L6-v2", "English, 90 MB"),
+    "mpnet": Published("sentence-transformers/all-mpnet-base-v2", "English, better and slower, 440 MB"),
+    "multilingual": Published("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "50 languages, 480 MB"),
+    "bert-chinese": Published("google-bert/bert-base-chinese", "Chinese, 410 MB"),
+    "dinov2": Published("facebook/dinov2-small", "photos, 90 MB", "images"),
+}
+
+# By the `model_type` of a model's config.json.
+ARCHITECTURES = {
+    **dict.fromkeys(("bert", "roberta", "xlm-roberta", "mpnet"), "jfsl.pretrained._text:TextModel"),
+    "dinov2": "jfsl.pretrained._dinov2:ImageModel",
+}
+PRECISIONS = ("auto", "float32", "bfloat16")
+
 DATASETS = {
     "glyphs": NamedSet("jfsl.data._glyphs:glyphs", "distorted printed characters, rendered locally", False),
     "omniglot": NamedSet("jfsl.data._omniglot:omniglot", "1,623 handwritten characters in 4 rotations", True),
+    "cub": NamedSet("jfsl.data._cub:cub", "photos of 200 species of bird", True),
+    "banking77": NamedSet("jfsl.data._intents:banking77", "77 intents of a bank's customers", True),
+    "clinc150": NamedSet("jfsl.data._intents:clinc150", "150 intents of an assistant's users", True),
 }
+
+DEFAULT_HEAD = "kernel-ridge"  # of `fit` and `predict`
 
 resolve = pkgutil.resolve_name
 
@@ -82,7 +120,7 @@ def holds(condition: bool | str, options: Mapping[str, Any]) -> bool:
 
 
 def catalogue() -> dict[str, list[dict[str, Any]]]:
-    """What `jfsl list` shows: the methods, encoders and named data sets."""
+    """What `jfsl list` shows: the methods, encoders, pretrained encoders and named data sets."""
     return {
         "methods": [
             {
@@ -104,6 +142,10 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
                 "options": list(encoder.options),
             }
             for name, encoder in ENCODERS.items()
+        ],
+        "pretrained": [
+            {"name": name, "summary": entry.summary, "takes": entry.takes, "model": entry.name}
+            for name, entry in PRETRAINED.items()
         ],
         "datasets": [
             {"name": name, "summary": entry.summary, "download": entry.download} for name, entry in DATASETS.items()

@@ -2,8 +2,8 @@
 
 import codecs
 import dataclasses
-import os
 from collections.abc import Sequence
+from typing import Any
 
 from jfsl.errors import InputError, check_count
 
@@ -15,19 +15,21 @@ class Source:
     """A named set or a path, with options for its reader.
 
     Attributes:
-        location: the name of a data set, a folder of images, a table or an `.npz` file.
-        encoding: a table's text encoding; UTF-8 by default.
+        location: the name of a data set, a folder of images or texts, a table, an `.npz` file, or a data frame.
+        encoding: the encoding of text files; UTF-8 by default.
         label_column: the column of labels; by default `label`, `class`, `category` or `target`.
+        text_columns: the columns that hold the text, which are joined; by default the one that looks like it.
         drop_columns: columns that are not features.
         image_size: the side to which images are resized. By default small images of one size keep it, and
             others become 84x84.
-        class_depth: how many levels of folders make up a class's name, when images lie deeper than one.
+        class_depth: how many levels of folders make up a class's name, when files lie deeper than one.
     """
 
-    location: str | os.PathLike[str]
+    location: Any
     _: dataclasses.KW_ONLY
     encoding: str | None = None
     label_column: str | None = None
+    text_columns: Sequence[str] = ()
     drop_columns: Sequence[str] = ()
     image_size: int | None = None
     class_depth: int | None = None
@@ -37,9 +39,21 @@ class Source:
             check_count("image_size", self.image_size, 1, LARGEST_IMAGE_SIZE)
         if self.class_depth is not None:
             check_count("class_depth", self.class_depth, 1)
-        if isinstance(self.drop_columns, str):
-            object.__setattr__(self, "drop_columns", (self.drop_columns,))
+        for name in ("text_columns", "drop_columns"):
+            if isinstance(getattr(self, name), str):
+                object.__setattr__(self, name, (getattr(self, name),))
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"Unknown encoding {self.encoding!r}. Try utf-16, gb18030 or cp1252.") from None
+
+    @property
+    def codec(self) -> str:
+        """The encoding as Python names it. UTF-8 may begin with a byte-order mark."""
+        return "utf-8-sig" if codecs.lookup(self.encoding or "utf-8").name == "utf-8" else str(self.encoding)
+
+    def undecodable(self, path: object) -> InputError:
+        return InputError(
+            f"{path} is not {self.encoding or 'UTF-8'} text. Name its encoding with --encoding, such as utf-16, "
+            "gb18030 or cp1252."
+        )

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib.metadata
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,8 +13,9 @@ import numpy as np
 import safetensors.numpy
 from safetensors import safe_open
 
+from jfsl.engine import Learner, Weights, weight_shapes
 from jfsl.errors import InputError, some
-from jfsl.files import check_holds_only, write_whole
+from jfsl.files import check_holds_only, claimed, write_whole
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS, CHECKPOINT = FILES = "model.json", "weights.safetensors", "checkpoint.safetensors"
@@ -22,25 +24,37 @@ Tree = TypeVar("Tree")
 Arrays = dict[str, np.ndarray]
 
 
-def _by_name(tree: Any) -> dict[str, Any]:
+def by_name(tree: Any) -> dict[str, Any]:
     leaves = jax.tree.leaves_with_path(tree)
     return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
 
 
 def _serialise(tree: Any, metadata: dict[str, str] | None = None) -> bytes:
     # safetensors scrambles an array that is not in C order.
-    arrays = {name: np.asarray(leaf, order="C") for name, leaf in _by_name(tree).items()}
+    arrays = {name: np.asarray(leaf, order="C") for name, leaf in by_name(tree).items()}
     return safetensors.numpy.save(arrays, metadata)
 
 
 def fill(template: Tree, arrays: Mapping[str, np.ndarray], origin: object) -> Tree:
     """Put saved arrays into a pytree of their shapes."""
-    wanted = _by_name(template)
+    wanted = by_name(template)
     unfit = [name for name in wanted | dict(arrays) if name not in wanted or name not in arrays]
     unfit = unfit or [name for name, leaf in wanted.items() if leaf.shape != arrays[name].shape]
     if unfit:
         raise InputError(f"The arrays in {origin} do not fit the method and encoder: {some(unfit, 3)}.")
     return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
+
+
+def fill_weights(
+    learner: Learner, x: np.ndarray, way: int, arrays: Mapping[str, np.ndarray], origin: object
+) -> Weights:
+    """A learner's weights for examples like `x`, from saved arrays."""
+    shared = {name.removeprefix("shared/"): array for name, array in arrays.items() if name.startswith("shared/")}
+    return fill(weight_shapes(learner, x, way=way, shared=shared or None), arrays, origin)
+
+
+def versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in ("jfsl", "jax", "flax", "optax", "numpy")}
 
 
 def _check_version(description: Mapping[str, Any], path: Path) -> None:
@@ -79,11 +93,20 @@ def write_model(folder: Path, description: Mapping[str, Any], weights: Any) -> N
     write_whole({folder / WEIGHTS: lambda file: file.write(data), folder / DESCRIPTION: lambda file: file.write(text)})
 
 
+def save(folder: Path, description: Mapping[str, Any], arrays: Any, overwrite: bool) -> None:
+    """Write a model to a new or empty folder. `overwrite` replaces a model, but never other files."""
+    check_writable(folder, overwrite)
+    with claimed(folder, FILES):
+        check_writable(folder, overwrite)
+        write_model(folder, description, arrays)
+        (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
 def read_model(folder: Path) -> tuple[dict[str, Any], Arrays]:
     """The description and the arrays. A damaged description raises ValueError, KeyError or TypeError."""
     if not (folder / DESCRIPTION).is_file():
         unfinished = (folder / CHECKPOINT).exists()
-        remedy = "Finish its run with `jfsl train --resume`." if unfinished else "Name a folder from `jfsl train`."
+        remedy = "Finish its run with `jfsl train --resume`." if unfinished else "Name one from `train` or `fit`."
         raise InputError(f"{folder} is not a saved model: it has no {DESCRIPTION}. {remedy}")
     description = json.loads((folder / DESCRIPTION).read_bytes())
     _check_version(description, folder / DESCRIPTION)

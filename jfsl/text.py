@@ -1,9 +1,37 @@
-"""Plain text for the terminal."""
+"""Users' text in a terminal and in a spreadsheet, where it must stay text."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
+from typing import Any
+
+_FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|'*[\t\r]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def guarded(cell: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def unguarded(cell: Any) -> Any:
+    """The inverse of `guarded`, so that a file from jfsl reads back as it was."""
+    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and guarded(cell[1:]) == cell else cell
+
+
+def shown(text: str, most: int = 80) -> str:
+    """One line of limited length, without the codes that steer a terminal."""
+    line = _CONTROL.sub("?", " ".join(text.split()))
+    return line if len(line) <= most else line[: most - 3] + "..."
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Left-aligned columns, two spaces apart."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(c + " " * (width - _width(c)) for c, width in zip(row, widths, strict=True)) for row in rows)
+    return "\n".join(line.rstrip() for line in lines)

@@ -19,6 +19,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 def offline(monkeypatch, tmp_path):
     """No test reaches beyond this machine, or uses the user's cache folder."""
     monkeypatch.setenv("JFSL_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("JFSL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "compiled"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     look_up = socket.getaddrinfo

@@ -3,15 +3,16 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from jfsl import engine, registry
-from jfsl.data import Dataset
+from jfsl.data import Preprocessing
 from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_choice
+from jfsl.fitted import Fitted
 from jfsl.heads import Head
 from jfsl.model import Model
 from jfsl.spec import Spec, check_options
@@ -22,18 +23,20 @@ Method = str | Head
 @dataclasses.dataclass(frozen=True)
 class Candidate:
     spec: Spec
-    model: Model | None = None
+    model: Model | Fitted | None = None
     own_head: bool = False  # the head is the model's, with its weights
     baseline: bool = False
 
-    def weights(self, dataset: Dataset, way: int, shot: int) -> engine.Weights:
+    def weights(self, form: Preprocessing, way: int = 2, shot: int = 1) -> engine.Weights:
         if self.model:
             return self.model.weights if self.own_head else self.model.weights._replace(head={})
-        if not jax.tree.leaves(engine.weight_shapes(self.spec.learner, dataset.x, way=way)):
+        if not jax.tree.leaves(engine.weight_shapes(self.spec.learner, form.template, way=way)):
             return engine.Weights({}, {})
-        return engine.init_weights(self.spec.learner, dataset.x, way=way, shot=shot, seed=0)
+        return engine.init_weights(
+            self.spec.learner, np.zeros((1, *form.shape), np.float32), way=way, shot=shot, seed=0
+        )
 
-    def check_trained(self, dataset: Dataset) -> None:
+    def check_trained(self, form: Preprocessing) -> None:
         """Refuse parameters that would be random, and so score near chance."""
         spec, (encoder, head) = self.spec, self.spec.learner
         if self.own_head:
@@ -44,20 +47,13 @@ class Candidate:
                 f"{spec.encoder_name} --out DIR`, then give --model DIR."
             )
         shared = self.model.weights.shared if self.model else None
-        if head.prepare or jax.tree.leaves(engine.weight_shapes(spec.learner, dataset.x, way=2, shared=shared).head):
+        if head.prepare or jax.tree.leaves(
+            engine.weight_shapes(spec.learner, form.template, way=2, shared=shared).head
+        ):
             raise InputError(
                 f"{spec.method_name} needs training with these options. Run `jfsl train DATA --method "
                 f"{spec.method_name} --out DIR` with them, then give --model DIR."
             )
-
-
-def model_or_encoder(model: Any, encoder: str | Encoder | None) -> tuple[Any, str | Encoder | None]:
-    """At most one of the two. A model's folder that is given as the encoder is the model."""
-    if model and encoder is not None:
-        raise InputError("A model brings its own encoder. Give --model or --encoder, not both.")
-    if isinstance(encoder, str) and encoder not in registry.ENCODERS and Path(encoder).is_dir():
-        return encoder, None
-    return model, encoder
 
 
 def _share_out(methods: Sequence[Method], options: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -77,7 +73,7 @@ def _share_out(methods: Sequence[Method], options: Mapping[str, Any]) -> list[di
     return shares
 
 
-def _on_model(model: Model, method: Method, options: dict[str, Any]) -> Candidate:
+def _on_model(model: Model | Fitted, method: Method, options: dict[str, Any]) -> Candidate:
     spec, where = model.spec, model.folder or "the model"
     if method == spec.method:
         changed = Spec.of(method, spec.encoder, spec.all_options | options)
@@ -93,19 +89,19 @@ def _on_model(model: Model, method: Method, options: dict[str, Any]) -> Candidat
 
 
 def candidates(
-    models: Sequence[Model], methods: Sequence[Method], encoder: str | Encoder | None, options: Mapping[str, Any]
+    models: Sequence[Model | Fitted],
+    methods: Sequence[Method],
+    encoder: str | Encoder | None,
+    options: Mapping[str, Any],
 ) -> list[Candidate]:
-    """Each method on each model's encoder, or on `encoder`; then the baseline, if any encoder is at work."""
+    """Each method on each model's encoder, or on `encoder`."""
     check_options(options)
-    bases: Sequence[Model | None] = models if models else [None]
+    bases: Sequence[Model | Fitted | None] = models if models else [None]
     pairs = [(model, method) for model in bases for method in methods or [model.spec.method if model else "protonet"]]
-    chosen = [
+    return [
         _on_model(model, method, share) if model else Candidate(Spec.of(method, encoder or "identity", share))
         for (model, method), share in zip(pairs, _share_out([method for _, method in pairs], options), strict=True)
     ]
-    if any(candidate.spec.encoder != "identity" or candidate.model for candidate in chosen):
-        chosen.append(Candidate(Spec.of("nearest", "identity"), baseline=True))
-    return chosen
 
 
 def names(chosen: Sequence[Candidate]) -> list[str]:

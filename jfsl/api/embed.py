@@ -1,45 +1,62 @@
 """`jfsl.embed`: features for every example."""
 
 import dataclasses
+import itertools
 import os
+import zipfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import jax
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Float
 
-from jfsl import engine
-from jfsl.api.candidates import Candidate, model_or_encoder
+from jfsl.api.candidates import Candidate
 from jfsl.api.classes import choose_classes
 from jfsl.api.progress import bar
+from jfsl.api.reading import check_new_file, model_or_encoder, read_for
 from jfsl.data import Data, Dataset, Preprocessing, SplitsLike, load_data
 from jfsl.encoders import Encoder
 from jfsl.episodes import as_float
 from jfsl.errors import InputError
 from jfsl.files import write_whole
-from jfsl.model import ModelLike, as_model
+from jfsl.model import Model, ModelLike, as_saved
+from jfsl.pipeline import Pipeline, frozen
+from jfsl.pretrained import split_encoder
 from jfsl.spec import Spec
 
+Chunks = Iterator[Float[np.ndarray, "chunk d"]]
 
-def encode(encoder: Encoder, weights: engine.Weights, dataset: Dataset, progress: bool) -> PyTree[np.ndarray]:
-    """The features of a data set, which are refused unless finite."""
+
+def _vectors(pipeline: Pipeline, dataset: Dataset, progress: bool) -> Chunks:
+    """A lone pretrained encoder's vectors are given as it makes them, and not brought to length one."""
+    lone = len(pipeline.preprocessing.pretrained) == 1 and pipeline.spec.encoder == "identity"
     with bar(progress, "encoding", len(dataset), "examples") as advance:
-        features = engine.embed(encoder, weights, dataset.x, advance)
-    for leaf in jax.tree.leaves(features):
-        if leaf is not dataset.x and not (finite := np.isfinite(leaf.reshape(len(leaf), -1)).all(1)).all():
-            raise InputError(
-                f"{dataset.source}, {dataset.inputs[finite.argmin()]}: the encoder gave features that are not "
-                "finite. Check the size of that example's values, and the encoder."
-            )
-    return features
+        for chunk in pipeline.chunks(dataset):
+            features = frozen(chunk, pipeline.precision, unit=False) if lone else as_float(pipeline.encode(chunk))
+            yield np.hstack([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], dtype=np.float32)
+            advance(len(chunk))
 
 
-def _check_target(path: Path, overwrite: bool) -> None:
-    if path.suffix.lower() != ".npz" or path.is_dir():
-        raise InputError(f"{path} must be the name of a file that ends in .npz.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Name another file, or replace it with --overwrite.")
+def _write(path: Path, chunks: Chunks, shape: tuple[int, int], arrays: dict[str, Any]) -> np.ndarray:
+    """Write `x` into an .npz file as it comes, and give it back as a map of that file."""
+    starts = []
+
+    def fill(file: BinaryIO) -> None:
+        with zipfile.ZipFile(file, "w") as archive:
+            with archive.open("x.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, {"descr": "<f4", "fortran_order": False, "shape": shape})
+                starts.append(file.tell())
+                for chunk in chunks:
+                    member.write(chunk.astype("<f4").tobytes())
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole({path: fill})
+    return np.memmap(path, "<f4", "r", starts[0], shape)
 
 
 def embed(
@@ -51,46 +68,53 @@ def embed(
     splits: SplitsLike | None = None,
     classes: str | None = None,
     overwrite: bool = False,
+    precision: str = "auto",
     progress: bool = True,
 ) -> Dataset:
     """Encode each example as one vector. The result is a data set in input order, ready for `evaluate`.
 
     Args:
-        data: a named set, a path, a `Source`, a `Dataset` or arrays `(x, y)`. Labels may be missing.
-        out: an `.npz` file to write, with arrays `x`, `y` (the labels), `input` (each file or row) and, from a
-            model, `seen_classes`, which `evaluate` then leaves out.
-        model: a trained model, or its folder.
-        encoder: instead, an encoder that needs no training. With neither, the input is flattened.
+        data: examples as `load_data` takes them. Labels may be missing.
+        out: an `.npz` file to write as the vectors come, with arrays `x`, `y` (the labels), `input` (each file or
+            row) and, from a trained model, `seen_classes`, which `evaluate` then leaves out.
+        model: a trained or fitted model, or its folder.
+        encoder: instead, one that needs no training. By default texts and images get the pretrained encoder that
+            suits them, and numbers stay as they are.
         splits: a class split or its JSON file, for `classes`.
         classes: only the "test", "val" or "train" classes.
         overwrite: replace `out` if it exists.
+        precision: of a pretrained encoder: "auto", "float32" or "bfloat16".
         progress: show progress on standard error.
     """
-    target = None if out is None else Path(out).expanduser()
-    if target:
-        _check_target(target, overwrite)
+    target = check_new_file(out, ".npz", overwrite)
     model, encoder = model_or_encoder(model, encoder)
     if splits is not None and classes is None:
         raise InputError("Say which part of the split to embed: --classes test, val or train.")
-    trained = None if model is None else as_model(model)
-    if trained and trained.spec.owns_encoder:
+    saved = None if model is None else as_saved(model)
+    if saved and saved.spec.owns_encoder:
         raise InputError("This model's encoder is part of its head, so an example has no features of its own.")
-    spec = trained.spec if trained else Spec.of("nearest", encoder or "identity")
-    candidate = Candidate(spec, trained, own_head=trained is not None)
-
-    dataset = load_data(data, like=trained.preprocessing if trained else None, labelled=False)
+    if saved:
+        dataset = load_data(data, like=saved.preprocessing, labelled=False, decode=False)
+        pipeline = Pipeline(saved.spec, saved.weights, saved.preprocessing, precision)
+    else:
+        candidate = Candidate(Spec.of("nearest", split_encoder(encoder)[1] or "identity"))
+        dataset = read_for(data, encoder, precision, photos=True, labelled=False)
+        candidate.check_trained(dataset.preprocessing)
+        pipeline = Pipeline(candidate.spec, candidate.weights(dataset.preprocessing), dataset.preprocessing, precision)
+    trained = [saved] if isinstance(saved, Model) else []
     if classes is not None and (classes != "all" or splits is not None):
-        dataset = dataset.select(choose_classes(dataset, classes, splits, [trained] if trained else [])[1])
-    candidate.check_trained(dataset)
-    features = as_float(encode(spec.learner.encoder, candidate.weights(dataset, way=2, shot=1), dataset, progress))
-    x = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], 1, dtype=np.float32)
+        dataset = dataset.select(choose_classes(dataset, classes, splits, trained)[1])
 
     # The features of classes that the model has learnt would flatter any method, so they stay marked as such.
-    seen = tuple(sorted({*dataset.seen, *(trained.seen if trained else ())}))
+    seen = tuple(sorted(set(dataset.seen).union(*(each.seen for each in trained))))
+    chunks = _vectors(pipeline, dataset, progress)
+    first = next(chunks)
     if target:
-        arrays: dict[str, Any] = {"x": x, "y": dataset.labels, "input": np.array(dataset.inputs)}
-        arrays |= {"seen_classes": np.array(seen)} if seen else {}
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_whole({target: lambda file: np.savez(file, **arrays)})
+        arrays = {"y": dataset.labels, "input": np.array(dataset.inputs)} | (
+            {"seen_classes": np.array(seen)} if seen else {}
+        )
+        x = _write(target, itertools.chain([first], chunks), (len(dataset), first.shape[1]), arrays)
+    else:
+        x = np.concatenate([first, *chunks])
     split = dataset.splits if dataset.present == dataset.classes else None
     return dataclasses.replace(dataset, x=x, preprocessing=Preprocessing(x.shape[1:]), splits=split, seen=seen)

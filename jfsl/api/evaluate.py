@@ -1,28 +1,43 @@
 """`jfsl.evaluate`: methods side by side on the same episodes."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jfsl import engine
-from jfsl.api.candidates import Method, candidates, model_or_encoder, names
+from jfsl.api.answers import with_precision
+from jfsl.api.assess import assess
+from jfsl.api.candidates import Candidate, Method, candidates, names
 from jfsl.api.classes import choose_classes
-from jfsl.api.embed import encode
 from jfsl.api.progress import bar
-from jfsl.data import Data, Dataset, Preprocessing, SplitsLike, load_data
+from jfsl.api.reading import model_or_encoder, read_for
+from jfsl.data import Data, Dataset, SplitsLike, load_data
 from jfsl.encoders import Encoder
 from jfsl.episodes import class_index, classification
 from jfsl.errors import InputError
+from jfsl.fitted import Fitted
 from jfsl.heads import Head
-from jfsl.model import ModelLike, as_model
+from jfsl.model import Model, ModelLike, as_saved
+from jfsl.pipeline import Pipeline
+from jfsl.pretrained import NGRAMS, split_encoder
 from jfsl.recipe import EVALUATION_EPISODES, Recipe, check_episodes
-from jfsl.results import Evaluation, Result
+from jfsl.results import Evaluation, Result, Scorecard
+from jfsl.spec import Spec
 
 
 def _listed(value: Any) -> list[Any]:
     several = isinstance(value, list | tuple) and not isinstance(value, Head)
     return list(value) if several else [] if value is None else [value]
+
+
+def _raw(dataset: Dataset) -> Dataset:
+    """The input without any pretrained encoder: a text's character n-grams, and a picture's pixels."""
+    if dataset.preprocessing.content != "texts":
+        return load_data(dataset)
+    form = dataclasses.replace(dataset.preprocessing, shape=(NGRAMS.width,), pretrained=(NGRAMS,))
+    return dataclasses.replace(dataset, preprocessing=form)
 
 
 def evaluate(
@@ -39,27 +54,44 @@ def evaluate(
     seed: int | None = None,
     splits: SplitsLike | None = None,
     classes: str | None = None,
+    reject: float | None = None,
+    precision: str = "auto",
     progress: bool = True,
-) -> Evaluation:
+) -> Evaluation | Scorecard:
     """Score methods on episodes of classes that they have not seen. Each example is encoded once.
 
+    A `model` from `fit` is instead scored on every example, and the result is a `Scorecard`.
+
     Args:
-        data: a named set, a path, a `Source`, a `Dataset` or arrays `(x, y)`.
+        data: labelled examples, as `load_data` takes them.
         model: trained models, or their folders.
         method: names (also as "a,b") or heads. By default each model's own, or else "protonet". With
             `model`, each method runs on each model's encoder.
-        encoder: an encoder that needs no training; by default the input is used as it is.
+        encoder: one that needs no training. By default texts get the pretrained encoder that suits them, and
+            other input is used as it is.
         options: by name, for each method that has the option; as "method.name", for one.
         way, shot, query, seed: by default the first model's, or else 5, 5, 15 and 0.
         splits: a class split or its JSON file.
         classes: "test", "val", "train" or "all". By default the test classes, or every class where there
             is no split, less those that a model was trained or validated on.
+        reject: for a fitted classifier, the false-rejection rate to try.
+        precision: of a pretrained encoder: "auto", "float32" or "bfloat16".
         progress: show progress on standard error.
     """
     model, encoder = model_or_encoder(model, encoder)
-    models = [as_model(each) for each in _listed(model)]
+    saved = [as_saved(each) for each in _listed(model)]
+    if fitted := next((each for each in saved if isinstance(each, Fitted)), None):
+        if len(saved) > 1 or any(value for value in (method, options, way, shot, query, splits, classes)):
+            raise InputError(
+                "A fitted classifier is scored alone, on every example, and not on episodes. Leave out the other "
+                "models, methods and sizes."
+            )
+        return assess(with_precision(fitted, precision), data, reject, progress)
+    if reject is not None:
+        raise InputError("--reject is for a classifier from `jfsl fit`, given as --model.")
+    models = [each for each in saved if isinstance(each, Model)]
     methods = [name.strip() for name in method.split(",")] if isinstance(method, str) else _listed(method)
-    chosen = candidates(models, methods, encoder, options or {})
+    chosen = candidates(models, methods, split_encoder(encoder)[1], options or {})
     usual = models[0].training["recipe"] if models else vars(Recipe())
     given = {"way": way, "shot": shot, "query": query, "seed": seed}
     sizes: dict[str, Any] = {name: usual[name] if value is None else value for name, value in given.items()}
@@ -68,25 +100,30 @@ def evaluate(
     seed = sizes.pop("seed")
 
     # Each model reads the data in its own way. The rows and labels, and so the episodes, are the same.
-    forms: list[Preprocessing | None] = [model.preprocessing for model in models] or [None]
-    datasets: dict[Preprocessing | None, Dataset] = {form: load_data(data, like=form) for form in dict.fromkeys(forms)}
-    part, scored = choose_classes(datasets[forms[0]], classes, splits, models)
-    datasets = {form: dataset.select(scored) for form, dataset in datasets.items()}
-    first = datasets[forms[0]]
-    if any(not np.array_equal(dataset.labels, first.labels) for dataset in list(datasets.values())[1:]):
+    forms = dict.fromkeys(model.preprocessing for model in models)
+    read = [load_data(data, like=form) for form in forms] or [read_for(data, encoder, precision)]
+    part, scored = choose_classes(read[0], classes, splits, models)
+    first, *others = (dataset.select(scored) for dataset in read)
+    if any(not np.array_equal(dataset.labels, first.labels) for dataset in others):
         raise InputError("The models take their labels from different columns. Name one with --label-column.")
     first.check_fills(scored, "classes" if part == "all" else f"{part} classes", **sizes)
-    inputs = [datasets[each.model.preprocessing] if each.model else first for each in chosen]
-    for candidate, dataset in zip(chosen, inputs, strict=True):
-        candidate.check_trained(dataset)
+    datasets = dict(zip(forms, (first, *others), strict=False))
+    runs = [(each, datasets[each.model.preprocessing] if each.model else first) for each in chosen]
+    for candidate, dataset in runs:
+        candidate.check_trained(dataset.preprocessing)
+    if models or chosen[0].spec.encoder != "identity" or first.preprocessing.pretrained not in ((), (NGRAMS,)):
+        runs.append((Candidate(Spec.of("nearest", "identity"), baseline=True), _raw(first)))
 
     task, index, results = classification(**sizes), class_index(first.y), []
-    features, encoded_by = None, None
-    for candidate, dataset, name in zip(chosen, inputs, names(chosen), strict=True):
-        spec, weights = candidate.spec, candidate.weights(dataset, sizes["way"], sizes["shot"])
-        if encoded_by != (spec.learner.encoder, candidate.model):
-            encoded_by = spec.learner.encoder, candidate.model
-            features = engine.to_device(encode(spec.learner.encoder, weights, dataset, progress))
+    encoded, encoded_by = None, None
+    for (candidate, dataset), name in zip(runs, names([candidate for candidate, _ in runs]), strict=True):
+        spec, weights = candidate.spec, candidate.weights(dataset.preprocessing, sizes["way"], sizes["shot"])
+        pipeline = Pipeline(spec, weights, dataset.preprocessing, precision)
+        if encoded_by != (spec.learner.encoder, candidate.model, dataset):
+            encoded_by = spec.learner.encoder, candidate.model, dataset
+            with bar(progress, "encoding", len(dataset), "examples") as advance:
+                encoded = engine.to_device(pipeline.encode(dataset, advance))
+        features = pipeline.for_head(dataset, encoded)
         with bar(progress, name, episodes, "episodes") as advance:
             values = engine.evaluate(
                 spec.learner.head, weights, task, features, index, episodes=episodes, seed=seed, advance=advance
@@ -97,6 +134,7 @@ def evaluate(
                 "or check your own functions for NaN."
             )
         folder = str(candidate.model.folder) if candidate.model and candidate.model.folder else None
-        flags: dict[str, Any] = {"transductive": spec.transductive, "baseline": candidate.baseline}
-        results.append(Result(name=name, model=folder, values=values, **spec.to_json(), **flags))
+        facts: dict[str, Any] = {"transductive": spec.transductive, "baseline": candidate.baseline}
+        facts |= spec.to_json() | {"encoder": pipeline.encoder_name}
+        results.append(Result(name=name, model=folder, values=values, **facts))
     return Evaluation(tuple(results), first.source, part, scored, seed=seed, **sizes)

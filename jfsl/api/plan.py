@@ -10,11 +10,14 @@ import jax
 
 from jfsl import engine
 from jfsl.api.classes import without_seen
+from jfsl.api.reading import read_for
 from jfsl.data import Data, Dataset, Preprocessing, Splits, SplitsLike, draw_splits, load_data, resolve_splits
 from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_choice
 from jfsl.heads import Head
 from jfsl.model import Model, saved_spec
+from jfsl.pipeline import frozen
+from jfsl.pretrained import split_encoder, with_pretrained
 from jfsl.recipe import Recipe
 from jfsl.spec import CUSTOM, Spec, check_options
 
@@ -33,6 +36,7 @@ class Request:
     splits: SplitsLike | None
     settings: Mapping[str, Any]
     tested: bool
+    precision: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Plan:
     dataset: Dataset
     recipe: Recipe
     blank: Model
+    precision: str
 
     @property
     def val_way(self) -> int:
@@ -90,7 +95,7 @@ def _check(plan: Plan, tested: bool) -> None:
     if tested:
         dataset.check_fills(splits.test, "test classes", recipe.way, recipe.shot, recipe.query)
     augment = engine.augmentation(recipe.augment)
-    jax.eval_shape(lambda: augment(jax.random.key(0), jax.numpy.zeros(dataset.x.shape[1:])))
+    jax.eval_shape(lambda: augment(jax.random.key(0), jax.numpy.zeros(dataset.preprocessing.shape)))
 
 
 def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | None, init: Model | None) -> Plan:
@@ -98,8 +103,14 @@ def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | 
     check_options(request.options)
     earlier = saved or (init.describe() if init else None)
     recipe = _recipe(request.settings, saved["training"]["recipe"] if saved else {})
-    dataset = load_data(request.data, like=Preprocessing(**earlier["preprocessing"]) if earlier else None)
-    method, encoder, options = request.method, request.encoder, dict(request.options or {})
+    method, (names, encoder), options = request.method, split_encoder(request.encoder), dict(request.options or {})
+    if earlier:
+        dataset = load_data(request.data, like=Preprocessing(**earlier["preprocessing"]))
+        if names and with_pretrained(dataset, names, request.precision).preprocessing != dataset.preprocessing:
+            raise InputError(f"The earlier run has another encoder than {request.encoder}. Leave out --encoder.")
+    else:
+        dataset = read_for(request.data, request.encoder, request.precision)
+    form = dataset.preprocessing
     if init:
         method, encoder = method or init.spec.method, encoder or init.spec.encoder
         own = {name: value for name, value in init.spec.options if method == init.spec.method}
@@ -107,7 +118,8 @@ def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | 
     if earlier:
         spec = saved_spec(earlier, folder, method, encoder, options)
     else:
-        spec = Spec.of(method or "protonet", encoder or ("conv4" if dataset.x.ndim == 4 else "mlp"), options)
+        usual = "adapter" if form.pretrained else "conv4" if dataset.x.ndim == 4 else "mlp"
+        spec = Spec.of(method or "protonet", encoder or usual, options)
     if spec.owns_encoder and not saved and "val_episodes" not in request.settings:
         recipe = dataclasses.replace(recipe, val_episodes=_VAL_EPISODES_WITHOUT_CACHE)
 
@@ -116,10 +128,10 @@ def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | 
     shared = None
     if spec.learner.head.prepare:
         rows = dataset.select(splits.train)
-        shared = spec.learner.head.prepare(rows.x, rows.y)
+        shared = spec.learner.head.prepare(frozen(rows, request.precision), rows.y)
     blank = Model(
         spec,
-        engine.weight_shapes(spec.learner, dataset.x, way=recipe.train_sizes[0], shared=shared),
+        engine.weight_shapes(spec.learner, form.template, way=recipe.train_sizes[0], shared=shared),
         dataset.preprocessing,
         dataset.present,
         splits,
@@ -128,7 +140,7 @@ def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | 
         history=(),
         folder=folder,
     )
-    plan = Plan(dataset, recipe, blank)
+    plan = Plan(dataset, recipe, blank, request.precision)
     if saved:
         _check_same(saved, plan.blank.describe(), folder)
     _check(plan, request.tested)

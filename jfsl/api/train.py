@@ -17,11 +17,12 @@ from jfsl.api.plan import Plan, Request, make_plan
 from jfsl.api.progress import bar, say
 from jfsl.data import Data, SplitsLike
 from jfsl.encoders import Encoder
-from jfsl.episodes import classification
+from jfsl.episodes import Task, classification
 from jfsl.errors import InputError, check_count, log
 from jfsl.files import claimed
 from jfsl.heads import Head
 from jfsl.model import Model, ModelLike, as_model, from_description
+from jfsl.pipeline import frozen
 from jfsl.recipe import EVALUATION_EPISODES, MOST_EPISODES
 from jfsl.results import Evaluation
 
@@ -42,11 +43,16 @@ class Run:
         return summary | {"training": {**self.model.training, "history": history}}
 
 
+def _examples(plan: Plan, classes: tuple[str, ...], task: Task, shown: bool) -> engine.Examples:
+    rows = plan.dataset.select(classes)
+    with bar(shown and bool(rows.preprocessing.pretrained), "encoding", len(rows), "examples") as advance:
+        return engine.Examples(frozen(rows, plan.precision, advance), rows.y, task)
+
+
 def _advance(plan: Plan, progress: engine.Progress, examples: engine.Examples, shown: bool) -> engine.Progress:
     """Train to the end, with a checkpoint every few seconds and at any interruption."""
     recipe, model, each = plan.recipe, plan.blank, plan.recipe.episodes_per_step
-    held_out = plan.dataset.select(model.splits.val)
-    val = engine.Examples(held_out.x, held_out.y, classification(plan.val_way, recipe.shot, recipe.query))
+    val = _examples(plan, model.splits.val, classification(plan.val_way, recipe.shot, recipe.query), shown)
     kept = time.monotonic()
     try:
         with bar(shown, "training", recipe.steps * each, "episodes", progress.step * each) as advance:
@@ -95,7 +101,7 @@ def _fit(
 ) -> Model:
     recipe, folder, spec = plan.recipe, plan.blank.folder, plan.blank.spec
     inherited = checkpoint.inheritance(plan, init)
-    rows = plan.dataset.select(plan.blank.splits.train)
+    examples = _examples(plan, plan.blank.splits.train, classification(*recipe.train_sizes), shown)
     with claimed(folder, store.FILES) if folder else contextlib.nullcontext():
         if folder:
             store.check_writable(folder, replace=overwrite or saved is not None)
@@ -110,10 +116,9 @@ def _fit(
         else:
             way, shot, _ = recipe.train_sizes
             shared = plan.blank.weights.shared
-            weights = engine.init_weights(spec.learner, rows.x, way=way, shot=shot, seed=recipe.seed, shared=shared)
+            weights = engine.init_weights(spec.learner, examples.x, way=way, shot=shot, seed=recipe.seed, shared=shared)
             progress = engine.start(recipe, weights._replace(**jax.device_put(inherited)))
             checkpoint.write(plan, progress)
-        examples = engine.Examples(rows.x, rows.y, classification(*recipe.train_sizes))
         model = _finish(plan, _advance(plan, progress, examples, shown))
     if shown:
         facts, where = model.training, f" Saved to {folder}." if folder else ""
@@ -125,7 +130,10 @@ def _saved(folder: Path) -> tuple[dict[str, Any], store.Arrays] | None:
     if (folder / store.CHECKPOINT).exists():
         return store.read_checkpoint(folder)
     if (folder / store.DESCRIPTION).exists():
-        return store.read_model(folder)
+        saved = store.read_model(folder)
+        if "training" not in saved[0]:
+            raise InputError(f"{folder} is from `jfsl fit`, so there is no run to resume.")
+        return saved
     log.warning(f"{folder} holds no run to resume, so training starts from the beginning.")
     return None
 
@@ -142,22 +150,25 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     test_episodes: int = EVALUATION_EPISODES,
+    precision: str = "auto",
     progress: bool = True,
     **settings: Any,
 ) -> Run:
     """Train on episodes of the training classes, keep the best weights on the validation classes, and test.
 
     Args:
-        data: a named set, a path, a `Source`, a `Dataset` or arrays `(x, y)`.
+        data: labelled examples, as `load_data` takes them.
         out: a new or empty folder for the checkpoints and the model. Without one, nothing is written.
         method: a name or a head; "protonet" by default.
-        encoder: a name or an encoder; by default "conv4" for images and "mlp" for vectors.
+        encoder: a name or an encoder; by default "conv4" for images and "mlp" for vectors. A pretrained encoder,
+            which texts always get, stays as it is, and an "adapter" on it is trained.
         options: the method's options by name, and the encoder's as "encoder.name".
         splits: a class split or its JSON file. By default a named set's own, or one drawn from the seed.
         init: a model to start from: its encoder, and its head if the method is the same.
         resume: go on with the run in `out`. Settings that are left out are that run's.
         overwrite: replace a model or an unfinished run in `out`, once there is a new one.
         test_episodes: the episodes of the final evaluation; 0 leaves the test classes unscored.
+        precision: of a pretrained encoder: "auto", "float32" or "bfloat16".
         progress: show progress on standard error.
         **settings: the fields of `Recipe`, such as `way`, `shot`, `episodes` and `optimizer`.
     """
@@ -173,7 +184,10 @@ def train(
     start = None if init is None or saved else as_model(init)
     given = {name: value for name, value in settings.items() if value is not None}
     plan = make_plan(
-        Request(data, method, encoder, options, splits, given, test_episodes > 0), folder, saved and saved[0], start
+        Request(data, method, encoder, options, splits, given, test_episodes > 0, precision),
+        folder,
+        saved and saved[0],
+        start,
     )
 
     if saved and "position" not in saved[0]:
@@ -183,4 +197,6 @@ def train(
         model = _fit(plan, start, saved, overwrite, progress)
     if not test_episodes:
         return Run(model, None)
-    return Run(model, evaluate(plan.dataset, model=model, episodes=test_episodes, progress=progress))
+    evaluation = evaluate(plan.dataset, model=model, episodes=test_episodes, precision=precision, progress=progress)
+    assert isinstance(evaluation, Evaluation)
+    return Run(model, evaluation)

@@ -20,8 +20,8 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help=f"A named set ({', '.join(registry.DATASETS)}), a folder of images with one sub-folder for each "
-        "class, a table of numbers with a column of labels, or an .npz file with arrays x and y.",
+        help=f"A named set ({', '.join(registry.DATASETS)}), a folder of images or texts with one sub-folder "
+        "for each class, a table of texts or numbers with a column of labels, or an .npz file with arrays x and y.",
     ),
 ]
 Json = Annotated[bool, _option("Print one JSON object.", "--json")]
@@ -37,8 +37,10 @@ Query = Annotated[int | None, _option("Queries of each class.", default=Recipe.q
 Seed = Annotated[int | None, _option("Decides everything random.", default=Recipe.seed)]
 
 # Reading data
-Encoding = Annotated[str | None, _option("A table's text encoding.", default="utf-8")]
+Encoding = Annotated[str | None, _option("The encoding of text files.", default="utf-8")]
 LabelColumn = Annotated[str | None, _option("A table's column of labels.", default="label")]
+TextColumn = Annotated[list[str] | None, _option("A table's column of text. Repeat it to join several.")]
+Precision = Annotated[str, typer.Option(help=f"Of a pretrained encoder: {', '.join(registry.PRECISIONS)}.")]
 DropColumn = Annotated[list[str] | None, _option("A column that is no feature. Repeatable.")]
 ImageSize = Annotated[int | None, _option("The side to resize images to.", default="their own, up to 84")]
 ClassDepth = Annotated[int | None, _option("Levels of folders that name a class.", default=1)]
@@ -47,7 +49,11 @@ ClassDepth = Annotated[int | None, _option("Levels of folders that name a class.
 OutFolder = Annotated[Path, _option("A new or empty folder for the model.", metavar="DIR")]
 TrainMethod = Annotated[str | None, _option(f"One of {', '.join(registry.METHODS)}.", default="protonet")]
 TrainEncoder = Annotated[
-    str | None, _option(f"One of {', '.join(registry.ENCODERS)}.", default="conv4 for images, mlp for vectors")
+    str | None,
+    _option(
+        f"One of {', '.join(registry.ENCODERS)}, or a pretrained encoder, on which an adapter is trained.",
+        default="conv4 for images, mlp for vectors",
+    ),
 ]
 TrainEpisodes = Annotated[int | None, _option("Training episodes.", default=Recipe.episodes)]
 Init = Annotated[Path | None, _option("A model to start from.", metavar="DIR")]
@@ -70,14 +76,43 @@ Patience = Annotated[
 TestEpisodes = Annotated[int, typer.Option(help="Episodes in the final test; 0 skips it.")]
 
 # evaluate and embed
-Models = Annotated[list[Path] | None, _option("A trained model. Repeatable.", "--model", metavar="DIR")]
-Model = Annotated[Path | None, _option("A trained model.", metavar="DIR")]
+Models = Annotated[
+    list[Path] | None, _option("A trained model, repeatable; or a fitted one.", "--model", metavar="DIR")
+]
+Model = Annotated[Path | None, _option("A model from `train` or `fit`.", metavar="DIR")]
 Methods = Annotated[str | None, _option("Methods, joined by commas.", default="the model's own, or protonet")]
-FixedEncoder = Annotated[str | None, _option("An encoder that needs no training.", default="identity")]
+FixedEncoder = Annotated[
+    str | None,
+    _option(f"One of {', '.join(registry.PRETRAINED)}, identity, a Hugging Face name or a folder. A+B joins two."),
+]
 Episodes = Annotated[int, typer.Option(help="Episodes to score.")]
 ScoredClasses = Annotated[str | None, _option("test, val, train or all.", default="the unseen test classes")]
 EmbeddedClasses = Annotated[str | None, _option("test, val, train or all.", default="all")]
 OutFile = Annotated[Path, _option("The file to write.", metavar="FILE.npz")]
+
+# fit, predict, explain and suggest
+_EXAMPLES = "a table with a column of labels, a folder with one sub-folder for each class, or a list of class names"
+Support = Annotated[str, typer.Argument(metavar="SUPPORT", help=f"Labelled examples: {_EXAMPLES}.")]
+SupportOrFitted = Annotated[str, typer.Argument(metavar="SUPPORT", help=f"A folder from `fit`, or {_EXAMPLES}.")]
+_QUERIES = "A table, a folder of images or texts, one image, or a .txt file with a text on each line."
+Queries = Annotated[str, typer.Argument(metavar="QUERIES", help=_QUERIES)]
+Unlabelled = Annotated[str, typer.Argument(metavar="UNLABELLED", help=_QUERIES)]
+Head = Annotated[str | None, _option("A method from `jfsl list`.", default=f"{registry.DEFAULT_HEAD}, or the model's")]
+Descriptions = Annotated[
+    Path | None, _option("What each class means: JSON, or a table of label and description.", metavar="FILE")
+]
+Draw = Annotated[int | None, _option("Use only so many examples of each class.", default="all")]
+DrawSeed = Annotated[int, typer.Option(help="Decides everything random.")]
+Add = Annotated[bool, _option("Add the examples to the classifier in --out.", "--add")]
+OutSheet = Annotated[Path | None, _option("A file for spreadsheets.", default="standard output", metavar="FILE.csv")]
+TopK = Annotated[int, typer.Option(help="Classes to give for each query.")]
+Reject = Annotated[
+    float | None,
+    _option('Answer "none of these" to what is unlike every class, and to this share of the rest.', metavar="0.05"),
+]
+QueryEncoding = Annotated[str | None, _option("The queries' text encoding.", default="--encoding")]
+EvidenceCount = Annotated[int, typer.Option(help="Examples, and words, to show for each answer.")]
+PickCount = Annotated[int, typer.Option(help="Examples to pick.")]
 
 
 def _value(text: str) -> Any:

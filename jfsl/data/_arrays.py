@@ -5,6 +5,7 @@ import unicodedata
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +41,16 @@ def _examples(x: np.ndarray, source: str) -> np.ndarray:
         return np.ascontiguousarray(x, np.uint8 if bytes_in_range and (x == x.round()).all() else np.float32)
 
 
+def labels_for(y: Any, count: int, source: str) -> list[str]:
+    """One label for each of `count` examples, as text."""
+    labels = np.full(count, "") if y is None else y if isinstance(y, np.ndarray) else np.asarray(y, object)
+    if labels.shape not in ((count,), (count, 1)):
+        raise InputError(
+            f"{source}: y has shape {labels.shape}, but must hold one label for each of x's {count:,} rows."
+        )
+    return [label_text(label) for label in labels.ravel()]
+
+
 def from_arrays(x: ArrayLike, y: ArrayLike | None, source: str = "the data") -> Dataset:
     """A data set from examples and labels, row for row. A data frame's columns keep their names."""
     try:
@@ -48,17 +59,12 @@ def from_arrays(x: ArrayLike, y: ArrayLike | None, source: str = "the data") -> 
         raise
     except ValueError:
         raise InputError(f"{source}: the rows of x differ in shape. They must all have one.") from None
-    labels = np.full(len(examples), "") if y is None else y if isinstance(y, np.ndarray) else np.asarray(y, object)
-    if labels.shape not in ((len(examples),), (len(examples), 1)):
-        raise InputError(
-            f"{source}: y has shape {labels.shape}, but must hold one label for each of x's {len(examples):,} rows."
-        )
     inputs = [f"row {row}" for row in range(len(examples))]
     fractions = examples.ndim == 4 and examples.size > 0 and bool(examples.min() >= 0 and examples.max() <= 1)
     names = tuple(getattr(x, "columns", ()))
     columns = names if names and all(isinstance(name, str) for name in names) else None
     preprocessing = Preprocessing(examples.shape[1:], fractions or examples.dtype == np.uint8, columns=columns)
-    return Dataset.from_labels(examples, [label_text(label) for label in labels.ravel()], inputs, source, preprocessing)
+    return Dataset.from_labels(examples, labels_for(y, len(examples), source), inputs, source, preprocessing)
 
 
 def read_npz(path: Path, labelled: bool) -> Dataset:

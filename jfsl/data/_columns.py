@@ -8,8 +8,8 @@ import pandas as pd
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
 
-LABEL_NAMES = ("label", "class", "category", "target")
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|index|idx|row|#)|.*[a-z]I[Dd]|Unnamed: 0(\.\d+)?")
+LABEL_NAMES = ("label", "class", "category", "target", "intent", "标签", "类别", "分类")
+IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|index|idx|row|#)|.*[a-z]I[Dd]|Unnamed: 0(\.\d+)?")
 _LABEL_LIKE = re.compile("|".join((*LABEL_NAMES, "code", "^y$")), re.IGNORECASE)
 _ROWS_TO_TELL = 20
 
@@ -31,10 +31,10 @@ def _repeats_labels(cells: pd.Series, labels: pd.Series) -> bool:
     return len(pairs) == len({cell for cell, _ in pairs}) == len({label for _, label in pairs}) < len(cells)
 
 
-def candidates(source: Source, frame: pd.DataFrame, label: str | None) -> list[str]:
+def candidates(source: Source, frame: pd.DataFrame, label: str | None, strict: bool) -> list[str]:
     """Every column but the labels, those that the user drops, and those with neither name nor contents."""
     columns = list(frame.columns)
-    if absent := [name for name in source.drop_columns if not find(name, columns)]:
+    if strict and (absent := [name for name in source.drop_columns if not find(name, columns)]):
         raise InputError(f"{source.location} has no column {some(absent)} to drop. Its columns are {some(columns)}.")
     dropped = {label, *(find(name, columns) for name in source.drop_columns)}
     blank = {name for name in columns if name.startswith("Unnamed: ") and frame[name].isna().all()}
@@ -43,7 +43,9 @@ def candidates(source: Source, frame: pd.DataFrame, label: str | None) -> list[s
 
 def without_giveaways(source: Source, frame: pd.DataFrame, label: str | None, names: list[str]) -> list[str]:
     """Leave out identifiers, a running number in the first column, and the labels in another spelling."""
-    reasons = {name: "an identifier" for name in names if _IDENTIFIER.fullmatch(name)}
+    reasons = {name: "an identifier" for name in names if IDENTIFIER.fullmatch(name)}
+    if "input" in names and frame["input"].map(str).str.fullmatch(r"row \d+").all():  # as `suggest` writes it
+        reasons["input"] = "an identifier"
     if len(names) > 1 and _counts_rows(frame[names[0]]):
         reasons[names[0]] = "a running number"
     for name in filter(_LABEL_LIKE.search, names):
@@ -54,9 +56,9 @@ def without_giveaways(source: Source, frame: pd.DataFrame, label: str | None, na
     return [name for name in names if name not in reasons]
 
 
-def for_model(source: Source, names: list[str], known: tuple[str, ...]) -> list[str]:
+def for_model(source: Source, names: list[str], known: tuple[str, ...], quiet: bool) -> list[str]:
     """The columns among a model's, whose `z[0]`, `z[1]`, ... come from one column of lists."""
     wanted = {key.casefold() for name in known for key in (name, name.rpartition("[")[0])}
-    if unused := [name for name in names if name.casefold() not in wanted]:
+    if not quiet and (unused := [name for name in names if name.casefold() not in wanted]):
         log.warning(f"{source.location}: {some(unused)} left out, as the model was trained without.")
     return [name for name in names if name.casefold() in wanted]

@@ -3,17 +3,28 @@
 import dataclasses
 import hashlib
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Int
 
+from jfsl.data._images import picture_bytes
 from jfsl.errors import InputError, some
 
 if TYPE_CHECKING:
     from jfsl.data._splits import Splits
 
 UNLABELLED = -1
+LONGEST_TEXT = 1_000_000  # characters
+
+
+class Stage(NamedTuple):
+    """A pretrained encoder, as a model remembers it."""
+
+    name: str
+    revision: str
+    width: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,10 +32,12 @@ class Preprocessing:
     """How files became examples. A model keeps it, so that later files are read in the same way.
 
     Attributes:
-        shape: the shape of one example.
+        shape: the shape of one example, as a model's own encoder meets it.
         pixels: examples are images whose values run from 0 to 1, or bytes that stand for those.
         inverted: dark became light, so that ink is 1 and paper 0. None for arrays, where nobody knows.
         columns: the names of a table's features, in order.
+        content: "numbers", or "texts" or "images" where examples stay as they came until they are encoded.
+        pretrained: the encoders that turn those into vectors, which are joined.
     """
 
     shape: tuple[int, ...]
@@ -33,10 +46,37 @@ class Preprocessing:
     columns: tuple[str, ...] | None = None
     label_column: str | None = None
     class_depth: int | None = None
+    content: str = "numbers"
+    text_columns: tuple[str, ...] | None = None
+    pretrained: tuple[Stage, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))
         object.__setattr__(self, "columns", self.columns and tuple(self.columns))
+        object.__setattr__(self, "text_columns", self.text_columns and tuple(self.text_columns))
+        object.__setattr__(self, "pretrained", tuple(Stage(*stage) for stage in self.pretrained))
+
+    @property
+    def template(self) -> np.ndarray:
+        """No examples, in their shape."""
+        return np.empty((0, *self.shape), np.float32)
+
+
+PICTURES = Preprocessing((), pixels=True, inverted=False, content="images")
+TEXTS = Preprocessing((), content="texts")
+
+
+class Reading(NamedTuple):
+    """What a reader is asked for."""
+
+    like: Preprocessing | None = None
+    labelled: bool = True  # every example needs a label
+    queries: bool = False  # labels play no part, so nothing about them is refused
+
+
+def objects(items: Sequence[Any]) -> np.ndarray:
+    """Texts or pictures as an array of one axis."""
+    return np.fromiter(items, object, len(items))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -44,13 +84,15 @@ class Dataset:
     """Examples in input order.
 
     Attributes:
-        x: `[n, d]` float32 vectors, or `[n, h, w, c]` images as uint8 pixels or float32.
+        x: `[n, d]` float32 vectors, or `[n, h, w, c]` images as uint8 pixels or float32, or `[n]` objects: texts, or
+            pictures that are not decoded yet.
         y: each example's position in `classes`, or -1 without a label.
         classes: the labels as typed, sorted.
         inputs: each example's file or row, for messages and outputs.
         source: the name or path that the data came from.
         splits: the published class split of a named set.
         seen: the classes that the model which made these features was trained or validated on.
+        parts: where a named set is published in files, each example's: "train", "val" or "test".
     """
 
     x: np.ndarray
@@ -61,6 +103,7 @@ class Dataset:
     preprocessing: Preprocessing
     splits: "Splits | None" = None
     seen: tuple[str, ...] = ()
+    parts: np.ndarray | None = None
 
     @classmethod
     def from_labels(
@@ -69,7 +112,13 @@ class Dataset:
         """Number the labels, of which an empty one means none, and refuse values that are not finite."""
         if not x.size:
             raise InputError(f"{source} holds no examples.")
-        if x.dtype != np.uint8 and not np.isfinite(x).all():
+        if preprocessing.content == "texts":
+            if len(x[longest := max(range(len(x)), key=lambda row: len(x[row]))]) > LONGEST_TEXT:
+                raise InputError(
+                    f"{source}, {inputs[longest]}: a text of {len(x[longest]):,} characters is past the limit of "
+                    f"{LONGEST_TEXT:,}. Split it into several."
+                )
+        elif x.dtype.kind == "f" and not np.isfinite(x).all():
             row, column = np.argwhere(~np.isfinite(x.reshape(len(x), -1)))[0]
             place = f", column {preprocessing.columns[column]!r}" if preprocessing.columns else ""
             raise InputError(
@@ -85,7 +134,8 @@ class Dataset:
         return len(self.x)
 
     def __repr__(self) -> str:
-        return f"Dataset({self.source!r}: {len(self):,} examples {self.x.shape[1:]}, {len(self.present):,} classes)"
+        what = self.preprocessing.content if self.x.dtype == object else f"examples {self.x.shape[1:]}"
+        return f"Dataset({self.source!r}: {len(self):,} {what}, {len(self.present):,} classes)"
 
     @property
     def labels(self) -> np.ndarray:
@@ -104,17 +154,42 @@ class Dataset:
     def select(self, classes: Collection[str]) -> Self:
         """The examples of some classes. They keep their numbers in `y`."""
         rows = self._rows(classes)
-        if len(rows) == len(self):
-            return self
-        return dataclasses.replace(self, x=self.x[rows], y=self.y[rows], inputs=[self.inputs[i] for i in rows.tolist()])
+        return self if len(rows) == len(self) else self.take(rows)
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> Self:
+        """Some examples, by their positions."""
+        rows = np.asarray(rows, int)
+        inputs, parts = [self.inputs[i] for i in rows.tolist()], None if self.parts is None else self.parts[rows]
+        return dataclasses.replace(self, x=self.x[rows], y=self.y[rows], inputs=inputs, parts=parts)
+
+    def part(self, name: str) -> Self:
+        """The examples of a named set's "train", "val" or "test" file; of other data, all."""
+        return self if self.parts is None else self.take(np.flatnonzero(self.parts == name))
+
+    def draw(self, shot: int, seed: int) -> Self:
+        """Up to `shot` examples of each class, at random and in input order."""
+        order = np.random.RandomState(seed).permutation(len(self))  # This generator's stream is frozen.
+        order = order[np.argsort(self.y[order], kind="stable")]
+        ranks = np.arange(len(self)) - np.searchsorted(self.y[order], self.y[order])
+        return self.take(np.sort(order[ranks < shot]))
+
+    def digests(self) -> list[str]:
+        """For each example, a digest of what it holds."""
+
+        def content(example: Any) -> bytes:
+            if self.x.dtype != object:
+                return example.tobytes()
+            return example.encode() if isinstance(example, str) else picture_bytes(example)
+
+        return [hashlib.sha256(content(example)).hexdigest()[:24] for example in self.x]
 
     def check_labelled(self) -> None:
         """Refuse examples without a label."""
         rows = np.flatnonzero(self.y == UNLABELLED)
         if len(rows):
             remedy = (
-                "Put each image in a sub-folder named after its class."
-                if self.preprocessing.inverted is not None
+                "Put each file in a sub-folder named after its class."
+                if Path(self.source).is_dir()
                 else "Label them or remove them."
             )
             raise InputError(f"{self.source}: no label for {some(self.inputs[i] for i in rows.tolist())}. {remedy}")
@@ -140,6 +215,6 @@ class Dataset:
     def fingerprint(self) -> str:
         """A digest of the examples and their labels."""
         digest = hashlib.sha256(repr((self.x.shape, self.classes)).encode())
-        digest.update(np.ascontiguousarray(self.x).data)
+        digest.update("".join(self.digests()).encode() if self.x.dtype == object else np.ascontiguousarray(self.x).data)
         digest.update(self.y.data)
         return digest.hexdigest()

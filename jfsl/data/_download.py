@@ -1,27 +1,27 @@
 """Where named data sets are kept, and how they get there."""
 
 import os
+import shutil
 import tempfile
-import zipfile
 from pathlib import Path
 
 import filelock
-import platformdirs
 
 from jfsl.errors import InputError
+from jfsl.files import cache_folder
 
 
 def data_folder(name: str) -> Path:
     """`$JFSL_DATA/<name>`, by default in the user's cache folder."""
-    return Path(os.environ.get("JFSL_DATA") or platformdirs.user_cache_dir("jfsl")).expanduser() / name
+    return Path(os.environ.get("JFSL_DATA") or cache_folder()).expanduser() / name
 
 
-def fetch_folder(url: str, checksum: str, target: Path) -> None:
-    """Unless `target` exists, download a zip archive that holds a folder of its name, and put that there.
+def fetch(url: str, checksum: str, target: Path) -> None:
+    """Unless `target` exists, download it: the file itself, or an archive that holds a folder of its name.
 
-    The folder appears only once the checksum has matched and unpacking has ended.
+    It appears only once the checksum has matched and unpacking has ended.
     """
-    if target.is_dir():
+    if target.exists():
         return
     import pooch
 
@@ -30,15 +30,16 @@ def fetch_folder(url: str, checksum: str, target: Path) -> None:
         filelock.FileLock(target.parent / ".lock"),
         tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as aside,
     ):
-        if target.is_dir():
+        if target.exists():
             return
-        remedy = f"Try again, or unpack that archive into {target.parent} yourself."
+        name = url.rpartition("/")[2]
+        remedy = f"Try again, or {'put it' if name == target.name else 'unpack it'} into {target.parent} yourself."
         try:
-            archive = pooch.retrieve(url, checksum, fname="archive.zip", path=aside)
+            file = pooch.retrieve(url, checksum, fname=name, path=aside)
         except ValueError:
             raise InputError(f"The download of {url} has the wrong checksum, and was not kept. {remedy}") from None
         except OSError as error:
             raise InputError(f"Cannot download {url} ({error.strerror or type(error).__name__}). {remedy}") from None
-        with zipfile.ZipFile(archive) as opened:
-            opened.extractall(aside)
+        if name != target.name:
+            shutil.unpack_archive(file, aside, filter=None if name.endswith(".zip") else "data")
         (Path(aside) / target.name).rename(target)

@@ -1,21 +1,19 @@
-"""A folder of images, with one sub-folder for each class."""
+"""A folder of images or text files, with one sub-folder for each class."""
 
+import dataclasses
 import os
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import Image
-
-from jfsl.data._dataset import Dataset, Preprocessing
-from jfsl.data._images import natural_shape, read_images
+from jfsl.data._dataset import PICTURES, Dataset, Preprocessing, Reading, objects
+from jfsl.data._images import picture_suffixes
+from jfsl.data._texts import read_text
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"}
-# Pictures that Pillow may lack a decoder for. They are refused by name, not passed over as other files are.
-_OTHER_PICTURES = {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".svg", ".dcm"}
-_NOT_PICTURES = {".eps", ".ps", ".h5", ".hdf", ".mpg", ".mpeg", ".pdf", ".bufr", ".grib"}  # Pillow lists these.
+TEXT_SUFFIXES = {".txt", ".text", ".md", ".eml", ""}
 
 Parts = tuple[str, ...]
 
@@ -38,40 +36,58 @@ def _name(parts: Parts) -> str:
     return unicodedata.normalize("NFC", "/".join(part.strip() for part in parts))
 
 
-def list_images(root: Path, class_depth: int | None, usual: int | None = None) -> tuple[list[Parts], list[str]]:
-    """The images below `root` in a fixed order, and their labels. An image outside any class gets "".
+def _suffix(parts: Parts) -> str:
+    """Of a name such as 49960 or 2024.01, there is none."""
+    suffix = Path(parts[-1]).suffix.lower()
+    return "" if suffix[1:].isdigit() else suffix
 
-    A model's `usual` depth applies only where the depth would otherwise be unclear.
+
+def list_files(
+    root: Path,
+    class_depth: int | None,
+    reading: Reading = Reading(),  # noqa: B008
+) -> tuple[list[Parts], list[str], list[str]]:
+    """The images below `root`, or else its texts, in a fixed order; their labels; and the classes that have none.
+
+    A file outside any class gets the label "". A model's depth applies only where it would otherwise be unclear.
     """
-    suffixes = (Image.registered_extensions().keys() | _OTHER_PICTURES) - _NOT_PICTURES
     entries = sorted(_walk(str(root)), key=lambda entry: _name(entry[0]).split("/"))
-    files = {parts: "." + parts[-1].rpartition(".")[2].lower() for parts, is_folder in entries if not is_folder}
-    images = [parts for parts, suffix in files.items() if suffix in suffixes]
-    if not images:
-        raise InputError(f"{root} holds no images. It needs one sub-folder of images for each class.")
+    everything = {parts: _suffix(parts) for parts, is_folder in entries if not is_folder}
+    kinds = {"images": picture_suffixes(), "texts": TEXT_SUFFIXES}
+    found = {kind: [parts for parts, suffix in everything.items() if suffix in kinds[kind]] for kind in kinds}
+    # A few notes among photos, or a few pictures among documents, decide nothing. Captions come one to a photo.
+    kind = "images" if 2 * len(found["images"]) >= len(found["texts"]) else "texts"
+    if reading.like and found[wanted := "texts" if reading.like.content == "texts" else "images"]:
+        kind = wanted
+    if not (files := found[kind]):
+        raise InputError(f"{root} holds no images and no text files. It needs one sub-folder of them for each class.")
 
-    deep = next((parts for parts in images if len(parts) > 2), None)
-    depth = class_depth or (usual if deep else None) or 1
-    if deep and not (class_depth or usual):
+    usual = reading.like.class_depth if reading.like else None
+    deep = next((parts for parts in files if len(parts) > 2), None)
+    depth = 0 if reading.queries else class_depth or (usual if deep else None) or 1
+    if deep and depth and not (class_depth or usual):
         raise InputError(
             f"{root}: {'/'.join(deep)} lies {len(deep) - 1} folders deep, so its class is unclear. Name the "
             f"folder whose sub-folders are the classes, or give --class-depth 1 for {deep[0]!r} or "
             f"--class-depth 2 for {'/'.join(deep[:2])!r}."
         )
-    filled = {parts[:depth] for parts in images}
-    if empty := [parts for parts, is_folder in entries if is_folder and len(parts) == depth and parts not in filled]:
-        raise InputError(f"{root}: no images in {some(map(_name, empty))}. Add some, or remove the folder.")
-    if others := [parts for parts, suffix in files.items() if suffix not in suffixes and len(parts) > depth]:
-        log.warning(f"{root}: passed over {some(map(_name, others), 3)}: not named as images.")
-    return images, [_name(parts[:depth]) if len(parts) > depth else "" for parts in images]
+    filled = {parts[:depth] for parts in files}
+    empty = [_name(parts) for parts, is_folder in entries if is_folder and len(parts) == depth and parts not in filled]
+    if empty and (kind == "images" or reading.labelled):
+        raise InputError(f"{root}: no {kind} in {some(empty)}. Add some, or remove the folder.")
+    if others := [parts for parts, suffix in everything.items() if suffix not in kinds[kind] and len(parts) > depth]:
+        log.warning(f"{root}: passed over {some(map(_name, others), 3)}: not named as {kind}.")
+    return files, [_name(parts[:depth]) if len(parts) > depth else "" for parts in files], empty
 
 
-def read_folder(source: Source, like: Preprocessing | None) -> Dataset:
-    root, depth = Path(source.location), source.class_depth
-    images, labels = list_images(root, depth, like.class_depth if like else None)
-    paths = [root.joinpath(*parts) for parts in images]
-    takes_pixels = like and len(like.shape) == 3 and like.shape[2] in (1, 3)
-    shape = like.shape if like and takes_pixels else natural_shape(paths, source.image_size)
-    preprocessing = Preprocessing(shape, pixels=True, inverted=False, class_depth=depth)
-    inputs = ["/".join(parts) for parts in images]
-    return Dataset.from_labels(read_images(paths, shape), labels, inputs, str(root), preprocessing)
+def read_folder(source: Source, reading: Reading) -> Dataset:
+    """Images stay files. An empty folder among folders of texts is a class that has only its name."""
+    root = Path(source.location)
+    files, labels, empty = list_files(root, source.class_depth, reading)
+    paths, inputs = [root.joinpath(*parts) for parts in files], ["/".join(parts) for parts in files]
+    if _suffix(files[0]) in TEXT_SUFFIXES:
+        x = objects([*(read_text(source, path) for path in paths), *[""] * len(empty)])
+        form = Preprocessing((), content="texts", class_depth=source.class_depth)
+    else:
+        x, form = objects(paths), dataclasses.replace(PICTURES, class_depth=source.class_depth)
+    return Dataset.from_labels(x, labels + empty, inputs + empty, str(root), form)

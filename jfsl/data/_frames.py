@@ -4,15 +4,22 @@ import csv
 import json
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
 
 from jfsl.errors import InputError
+from jfsl.source import Source
 
-# Given the column names, says which one to keep as text.
-FindLabel = Callable[[list[str]], str | None]
+# Given the column names, says which to keep as they were typed.
+Verbatim = Callable[[list[str]], Collection[str | None]]
+
+
+def header_line(line: str) -> tuple[str, list[str]]:
+    """The separator of a table with this first line, and the names of its columns."""
+    separator = max(",;\t|", key=lambda sign: len(next(csv.reader([line], delimiter=sign))))
+    return separator, _header([*next(csv.reader([line], delimiter=separator, skipinitialspace=True))])
 
 
 def _header(cells: list[object]) -> list[str]:
@@ -20,22 +27,21 @@ def _header(cells: list[object]) -> list[str]:
     return [name or f"Unnamed: {i}" for i, name in enumerate(names)]
 
 
-def _delimited(path: Path, encoding: str, find_label: FindLabel) -> pd.DataFrame:
+def _delimited(path: Path, encoding: str, verbatim: Verbatim) -> pd.DataFrame:
     with path.open(encoding=encoding, newline="") as file:
         number, line = next(((i, line) for i, line in enumerate(file, 1) if line.strip(" \r\n\t,;")), (0, ""))
         if "\0" in line:
             raise UnicodeError
-        separator = max(",;\t|", key=lambda sign: len(next(csv.reader([line], delimiter=sign))))
-        names = _header([*next(csv.reader([line], delimiter=separator, skipinitialspace=True))])
+        separator, names = header_line(line)
         if not names:
             return pd.DataFrame()
-        label = find_label(names)
+        kept = verbatim(names)
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             frame = pd.read_csv(
                 file,
                 sep=separator,
                 names=range(len(names)),
-                dtype={names.index(label): object} if label else None,
+                dtype={i: object for i, name in enumerate(names) if name in kept},
                 decimal="," if separator == ";" else ".",
                 index_col=False,
                 keep_default_na=False,
@@ -74,23 +80,20 @@ def _parquet(path: Path) -> pd.DataFrame:
     return frame.set_axis(_header(list(frame.columns)), axis=1).set_axis(frame.index + 1)
 
 
-def read_frame(path: Path, encoding: str | None, find_label: FindLabel) -> pd.DataFrame:
+def read_frame(source: Source, verbatim: Verbatim) -> pd.DataFrame:
     """Read a table by its suffix. Of a workbook, the first sheet is read."""
+    path, codec = Path(source.location), source.codec
     suffix = path.suffix.lower()
-    codec = "utf-8-sig" if (encoding or "utf8").lower().replace("-", "") == "utf8" else str(encoding)
     try:
         if suffix == ".xlsx":
             return _workbook(path)
         if suffix == ".parquet":
             return _parquet(path)
-        return _json_lines(path, codec) if suffix in (".jsonl", ".ndjson") else _delimited(path, codec, find_label)
+        return _json_lines(path, codec) if suffix in (".jsonl", ".ndjson") else _delimited(path, codec, verbatim)
     except InputError:
         raise
     except UnicodeError:
-        raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, such as utf-16, "
-            "gb18030 or cp1252."
-        ) from None
+        raise source.undecodable(path) from None
     except ImportError:
         raise InputError(f"Reading {path} needs jfsl's extra `tables`: pip install openpyxl pyarrow") from None
     except (pd.errors.ParserWarning, pd.errors.ParserError) as error:

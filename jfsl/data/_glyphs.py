@@ -6,12 +6,11 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
-from jaxtyping import UInt8
 from matplotlib import ft2font
 from PIL import Image, ImageDraw, ImageFont
 
 from jfsl.data._dataset import Dataset, Preprocessing
-from jfsl.data._images import fit
+from jfsl.data._images import read_images
 from jfsl.data._splits import draw_splits
 
 # Of characters that look alike once size and position are lost (c and C, P and Greek rho), only one is here.
@@ -39,15 +38,13 @@ def _render(character: str, font: ImageFont.FreeTypeFont) -> Image.Image:
     return page.resize((_CANVAS,) * 2, box=(x - half, y - half, x + half, y + half))
 
 
-def _distort(rng: np.random.RandomState, glyph: Image.Image, shape: tuple[int, ...]) -> UInt8[np.ndarray, "h w 1"]:
+def _distort(rng: np.random.RandomState, glyph: Image.Image) -> Image.Image:
     """Turn, shrink and move the glyph, and pull at each corner of its frame."""
     angle, zoom = rng.uniform(-0.3, 0.3), rng.uniform(1.0, 1.35)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     corners = np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) + rng.uniform(-0.2, 0.2, (4, 2))
     quad = (zoom * corners @ turn + rng.uniform(-0.2, 0.2, 2) + 1) * _CANVAS / 2
-    return fit(
-        glyph.transform(glyph.size, Image.Transform.QUAD, quad.ravel().tolist(), Image.Resampling.BILINEAR), shape
-    )
+    return glyph.transform(glyph.size, Image.Transform.QUAD, quad.ravel().tolist(), Image.Resampling.BILINEAR)
 
 
 def glyphs(side: int | None) -> Dataset:
@@ -58,9 +55,9 @@ def glyphs(side: int | None) -> Dataset:
     images, labels, inputs = [], [], []
     for character in _CHARACTERS:
         rendered = [_render(character, font) for font, known in fonts if ord(character) in known]
-        images += [_distort(rng, rendered[i % len(rendered)], shape) for i in range(_EXAMPLES)]
+        images += [_distort(rng, rendered[i % len(rendered)]) for i in range(_EXAMPLES)]
         labels += [unicodedata.name(character).lower()] * _EXAMPLES
         inputs += [f"{labels[-1]}/{i}" for i in range(_EXAMPLES)]
     preprocessing = Preprocessing(shape, pixels=True, inverted=True)
-    dataset = Dataset.from_labels(np.stack(images), labels, inputs, "glyphs", preprocessing)
+    dataset = Dataset.from_labels(read_images(images, shape), labels, inputs, "glyphs", preprocessing)
     return dataclasses.replace(dataset, splits=draw_splits(dataset, seed=0, way=5, train_way=5))

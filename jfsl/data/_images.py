@@ -1,7 +1,7 @@
-"""Decoding image files into one array of pixels."""
+"""Decoding pictures: image files, Pillow images and arrays of pixels."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,23 +13,38 @@ from jfsl.errors import InputError
 
 DEFAULT_SIDE = 84
 Shape = tuple[int, ...]  # height, width, channels
+Picture = Path | Image.Image | np.ndarray
+
+# Pictures that Pillow may lack a decoder for. They are refused by name, not passed over as other files are.
+_OTHER_PICTURES = {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".svg", ".dcm"}
+_NOT_PICTURES = {".eps", ".ps", ".h5", ".hdf", ".mpg", ".mpeg", ".pdf", ".bufr", ".grib"}  # Pillow lists these.
+
+
+def picture_suffixes() -> set[str]:
+    return (Image.registered_extensions().keys() | _OTHER_PICTURES) - _NOT_PICTURES
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(picture: Picture) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
-            yield image
+        if isinstance(picture, Path):
+            with Image.open(picture) as image:
+                yield image
+        elif isinstance(picture, np.ndarray):
+            yield Image.fromarray(picture[..., 0] if picture.shape[2] == 1 else picture)
+        else:
+            yield picture.copy()  # The caller's image stays as it is.
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         cause = "it is damaged, or in a format that Pillow lacks" if "identify" in str(error) else error
-        raise InputError(f"Cannot read the image {path}: {cause}. Replace it, convert it or remove it.") from None
+        name = picture if isinstance(picture, Path) else getattr(picture, "filename", "") or "in memory"
+        raise InputError(f"Cannot read the image {name}: {cause}. Replace it, convert it or remove it.") from None
 
 
-def natural_shape(paths: Sequence[Path], side: int | None) -> Shape:
+def natural_shape(pictures: Sequence[Picture] | np.ndarray, side: int | None) -> Shape:
     """Grey if all images are. Unless `side` is given, images of one small size keep it."""
     sizes, grey = set(), True
-    for path in paths:
-        with _opened(path) as image:
+    for picture in pictures:
+        with _opened(picture) as image:
             # Finding a PNG's orientation would decode it, and it matters only to images that keep their size.
             small = side is None and max(image.size) <= DEFAULT_SIDE
             turned = small and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
@@ -39,8 +54,8 @@ def natural_shape(paths: Sequence[Path], side: int | None) -> Shape:
     return (*(sizes.pop() if keep else (side or DEFAULT_SIDE,) * 2), 1 if grey else 3)
 
 
-def fit(image: Image.Image, shape: Shape) -> UInt8[np.ndarray, "h w c"]:
-    """Convert to 8-bit grey or RGB, with white behind what is transparent, and resize without cropping."""
+def _plain(image: Image.Image, channels: int) -> Image.Image:
+    """Convert to 8-bit grey or RGB, with white behind what is transparent."""
     if image.mode == "F" or image.mode.startswith("I"):
         values = np.asarray(image)
         if image.mode == "F" or values.min() < 0 or values.max() > 65535:
@@ -48,23 +63,37 @@ def fit(image: Image.Image, shape: Shape) -> UInt8[np.ndarray, "h w c"]:
         image = Image.fromarray((values / 257).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("L" if shape[2] == 1 else "RGB")
-    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)).reshape(shape)
+    return image.convert("L" if channels == 1 else "RGB")
 
 
-def read_images(paths: Sequence[Path], shape: Shape) -> UInt8[np.ndarray, "n h w c"]:
-    """Decode the files, upright and fitted to `shape`."""
-    pixels = np.empty((len(paths), *shape), np.uint8)
+def read_images(
+    pictures: Sequence[Picture] | np.ndarray, shape: Shape, resize: Callable[[Image.Image], Image.Image] | None = None
+) -> UInt8[np.ndarray, "n h w c"]:
+    """Decode the pictures, upright and in `shape`. Unless `resize` says otherwise, nothing is cropped."""
+    pixels = np.empty((len(pictures), *shape), np.uint8)
 
     def read(first: int) -> None:
-        for row, path in enumerate(paths[first : first + 16], first):
-            with _opened(path) as image:
+        for row, picture in enumerate(pictures[first : first + step], first):
+            with _opened(picture) as image:
                 image.draft(None, (4 * max(shape),) * 2)  # A large JPEG decodes faster at a lower scale.
                 ImageOps.exif_transpose(image, in_place=True)
-                pixels[row] = fit(image, shape)
+                plain = _plain(image, shape[2])
+                fitted = resize(plain) if resize else plain.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)
+                pixels[row] = np.asarray(fitted).reshape(shape)
 
     # Threads help where decoding, which releases the interpreter's lock, outweighs the Python around it.
-    large = paths[0].exists() and paths[0].stat().st_size > 10_000
-    with ThreadPoolExecutor(None if large else 1) as pool:
-        list(pool.map(read, range(0, len(paths), 16)))
+    sample = pictures[0]
+    large = isinstance(sample, Path) and sample.exists() and sample.stat().st_size > 10_000
+    step = 1 if large else 64
+    with ThreadPoolExecutor(8 if large else 1) as pool:
+        list(pool.map(read, range(0, len(pictures), step)))
     return pixels
+
+
+def picture_bytes(picture: Picture) -> bytes:
+    """Bytes that differ whenever the decoded pictures do."""
+    if isinstance(picture, Path) and picture.is_file():
+        return picture.read_bytes()
+    with _opened(picture) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return repr(image.size).encode() + _plain(image, 3).tobytes()

@@ -9,8 +9,8 @@ import dataclasses
 import numpy as np
 
 from jfsl.data._dataset import Dataset, Preprocessing
-from jfsl.data._download import data_folder, fetch_folder
-from jfsl.data._folder import list_images
+from jfsl.data._download import data_folder, fetch
+from jfsl.data._folder import list_files
 from jfsl.data._images import read_images
 from jfsl.data._splits import Splits
 from jfsl.errors import log
@@ -40,8 +40,8 @@ def omniglot(side: int | None) -> Dataset:
     folder, paths = data_folder("omniglot"), []
     labels: list[str] = []
     for name, checksum in ARCHIVES.items():
-        fetch_folder(f"{URL}{name}.zip", checksum, folder / name)
-        images, characters = list_images(folder / name, class_depth=2)
+        fetch(f"{URL}{name}.zip", checksum, folder / name)
+        images, characters, _ = list_files(folder / name, class_depth=2)
         paths += [folder.joinpath(name, *parts) for parts, label in zip(images, characters, strict=True) if label]
         labels += filter(None, characters)
     if len(paths) != _DRAWINGS:

@@ -1,6 +1,8 @@
-"""A table with one column of labels and numbers in the others."""
+"""A table with one column of labels, and a text or numbers in the others."""
 
+import dataclasses
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,12 @@ from jaxtyping import Float
 
 from jfsl.data import _columns
 from jfsl.data._arrays import label_text
-from jfsl.data._dataset import Dataset, Preprocessing
-from jfsl.data._frames import read_frame
+from jfsl.data._dataset import Dataset, Preprocessing, Reading
+from jfsl.data._frames import header_line, read_frame
+from jfsl.data._text_columns import TEXT_NAMES, joined, text_columns
 from jfsl.errors import InputError, some
 from jfsl.source import Source
+from jfsl.text import unguarded
 
 
 def _numbers(path: Path, name: str, cells: pd.Series) -> dict[str, Float[np.ndarray, " rows"]]:
@@ -34,47 +38,82 @@ def _numbers(path: Path, name: str, cells: pd.Series) -> dict[str, Float[np.ndar
         unlike_a_number = wrong & ~text.str.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?")
         row = cells.index[unlike_a_number if unlike_a_number.any() else wrong][0]
         raise InputError(
-            f"{path}, row {row}, column {name!r}: {str(cells[row])[:40]!r} is not a number. Correct it, or leave "
-            "the column out with --drop-column. Decimal commas are read between semicolons, if a column has no points."
+            f"{path}, row {row}, column {name!r}: {str(cells[row])[:40]!r} is not a number. Correct it, leave the "
+            "column out with --drop-column, or classify its text with --text-column. Decimal commas are read between "
+            "semicolons, if a column has no points."
         )
     return {name: values.to_numpy(float, na_value=np.nan)}
 
 
-def read_table(source: Source, like: Preprocessing | None, labelled: bool) -> Dataset:
-    """With `like`, only the columns that it names are read."""
-    path = Path(source.location)
+def _find_label(source: Source, reading: Reading, columns: list[str]) -> str | None:
+    remembered = [reading.like.label_column] if reading.like and reading.like.label_column else []
+    wanted = [source.label_column] if source.label_column else [*remembered, *_columns.LABEL_NAMES]
+    free = [name for name in columns if not _columns.find(name, list(source.text_columns))]
+    label = next(filter(None, (_columns.find(name, free) for name in wanted)), None)
+    if label is None and not reading.queries and (reading.labelled or source.label_column):
+        raise InputError(
+            f"{source.location} has no column {source.label_column or 'label'!r}. Its first row, which must be the "
+            f"header, has {some(columns)}. Name the column of labels with --label-column."
+        )
+    return label
 
-    def find_label(columns: list[str]) -> str | None:
-        remembered = [like.label_column] if like and like.label_column else []
-        wanted = [source.label_column] if source.label_column else [*remembered, *_columns.LABEL_NAMES]
-        label = next(filter(None, (_columns.find(name, columns) for name in wanted)), None)
-        if label is None and (labelled or source.label_column):
-            raise InputError(
-                f"{path} has no column {source.label_column or 'label'!r}. Its first row, which must be the "
-                f"header, has {some(columns)}. Name the column of labels with --label-column."
-            )
-        return label
 
-    frame = read_frame(path, source.encoding, find_label).dropna(how="all")
-    if frame.empty:
-        raise InputError(f"{path} holds no rows of data.")
-    if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
-        raise InputError(f"{path} has more than one column named {some(repeated)}. Rename or remove one.")
-    label = find_label(list(frame.columns))
-    names = _columns.candidates(source, frame, label)
-    if like and like.columns:
-        names = _columns.for_model(source, names, like.columns)
+def _labels(source: Source, reading: Reading, frame: pd.DataFrame, label: str | None) -> list[str]:
+    if label is None or reading.queries:
+        return [""] * len(frame)
+    if frame[label].map(lambda cell: isinstance(cell, list | dict | np.ndarray)).any():
+        raise InputError(f"{source.location}: the column {label!r} holds lists. Each row needs one label.")
+    return [label_text(unguarded(cell)) for cell in frame[label].astype(object)]
+
+
+def _vectors(
+    source: Source, reading: Reading, frame: pd.DataFrame, label: str | None, names: list[str]
+) -> tuple[np.ndarray, Preprocessing]:
+    """With a model, only the columns that it names are read."""
+    path, known = Path(source.location), reading.like.columns if reading.like else None
+    if known:
+        names = _columns.for_model(source, names, known, quiet=reading.queries)
     else:
         names = _columns.without_giveaways(source, frame, label, names)
     columns = {key: values for name in names for key, values in _numbers(path, name, frame[name]).items()}
     if not columns:
-        needs = f"The model needs {some(like.columns)}." if like and like.columns else "It needs numeric columns."
+        needs = f"The model needs {some(known)}." if known else "It needs a column of text, or numeric columns."
         raise InputError(f"{path} has no features beside its labels. {needs}")
-
     with np.errstate(over="ignore"):
         x = np.ascontiguousarray(np.array(list(columns.values()), np.float32).T)
-    if label and frame[label].map(lambda cell: isinstance(cell, list | dict | np.ndarray)).any():
-        raise InputError(f"{path}: the column {label!r} holds lists. Each row needs one label.")
-    labels = [label_text(cell) for cell in frame[label].astype(object).fillna("")] if label else [""] * len(x)
-    preprocessing = Preprocessing(x.shape[1:], columns=tuple(columns), label_column=label)
-    return Dataset.from_labels(x, labels, [f"row {row}" for row in frame.index], str(path), preprocessing)
+    return x, Preprocessing(x.shape[1:], columns=tuple(columns))
+
+
+def from_frame(
+    source: Source, reading: Reading, frame: pd.DataFrame, verbatim: Callable[[list[str]], pd.DataFrame] | None = None
+) -> Dataset:
+    """`verbatim` gives the frame again, with some columns as they were typed."""
+    if frame.empty:
+        raise InputError(f"{source.location} holds no rows of data.")
+    if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
+        raise InputError(f"{source.location} has more than one column named {some(repeated)}. Rename or remove one.")
+    label = _find_label(source, reading, list(frame.columns))
+    names = _columns.candidates(source, frame, label, strict=not reading.queries)
+    texts = text_columns(source, reading.like, frame, names)
+    if texts is None or (not texts and reading.labelled):
+        x, form = _vectors(source, reading, frame, label, names)
+    else:
+        retyped = verbatim and not all(isinstance(cell, str) for name in texts for cell in frame[name].dropna())
+        x, form = joined(source, reading.like, verbatim(texts) if verbatim and retyped else frame, texts)
+    form, inputs = dataclasses.replace(form, label_column=label), [f"row {row}" for row in frame.index]
+    return Dataset.from_labels(x, _labels(source, reading, frame, label), inputs, str(source.location), form)
+
+
+def read_table(source: Source, reading: Reading) -> Dataset:
+    def read(verbatim: list[str]) -> pd.DataFrame:
+        return read_frame(source, lambda columns: [_find_label(source, reading, columns), *verbatim]).dropna(how="all")
+
+    return from_frame(source, reading, read([]), read)
+
+
+def is_table(source: Source, like: Preprocessing | None, line: str) -> bool:
+    """Whether a .txt file with this first line has a header, or else holds one text on each line."""
+    known = [*_columns.LABEL_NAMES, *TEXT_NAMES, *source.text_columns, source.label_column or "label"]
+    known += [*(like.columns or ()), *(like.text_columns or ())] if like else []
+    header = header_line(line)[1]
+    return "\t" in line or any(_columns.find(name, header) for name in known)

@@ -2,6 +2,6 @@
 
 from jfsl.encoders._base import Encoder, Variables, custom, from_module, identity
 from jfsl.encoders._conv4 import conv4
-from jfsl.encoders._dense import linear, mlp
+from jfsl.encoders._dense import adapter, linear, mlp
 
-__all__ = ["Encoder", "Variables", "conv4", "custom", "from_module", "identity", "linear", "mlp"]
+__all__ = ["Encoder", "Variables", "adapter", "conv4", "custom", "from_module", "identity", "linear", "mlp"]

@@ -47,3 +47,23 @@ def mlp(*, width: int = 64, hidden: int = 256, layers: int = 2) -> Encoder:
     check_range("hidden", hidden, 1, 16_384)
     check_range("layers", layers, 0, 64)
     return from_module(_Dense((hidden,) * layers, width))
+
+
+class _Adapter(nn.Module):
+    rank: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch *shape"], mask: Bool[Array, " batch"], train: bool) -> Array:
+        x = x.reshape(len(x), -1)
+        centre = self.variable("constants", "centre", x.mean, 0)
+        spread = self.variable("constants", "spread", lambda: jnp.sqrt(x.var(0).sum()) + 1e-12)
+        x = (x - centre.value[None]) / spread.value
+        hidden = nn.Dense(self.rank, use_bias=False, name="down")(x)
+        change = nn.Dense(x.shape[1], use_bias=False, kernel_init=nn.initializers.zeros, name="up")(hidden)
+        return (x + 0.1 * change) * self.param("gain", nn.initializers.constant(3.0), ())
+
+
+def adapter(*, rank: int = 128) -> Encoder:
+    """x + x A B, with A and B of this rank. It starts as the identity, so it suits features that are good already."""
+    check_range("rank", rank, 1, 4096)
+    return from_module(_Adapter(rank))

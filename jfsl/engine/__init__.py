@@ -1,11 +1,12 @@
-"""The only code that batches or compiles: embedding, evaluation and training, on arrays."""
+"""The only code that batches or compiles: embedding, evaluation, training and prediction, on arrays."""
 
 from jfsl.engine._augment import augmentation
 from jfsl.engine._devices import to_device
-from jfsl.engine._embed import embed
+from jfsl.engine._embed import embed, embed_batches
 from jfsl.engine._evaluate import evaluate
 from jfsl.engine._learner import Learner, Weights, episode_keys, init_weights, weight_shapes
 from jfsl.engine._step import TrainState
+from jfsl.engine._support import adapt, held_out, likeness, neighbourhood, score
 from jfsl.engine._train import Examples, Progress, Validation, start, train
 
 __all__ = [
@@ -15,11 +16,17 @@ __all__ = [
     "TrainState",
     "Validation",
     "Weights",
+    "adapt",
     "augmentation",
     "embed",
+    "embed_batches",
     "episode_keys",
     "evaluate",
+    "held_out",
     "init_weights",
+    "likeness",
+    "neighbourhood",
+    "score",
     "start",
     "to_device",
     "train",

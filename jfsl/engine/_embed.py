@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from jfsl.encoders import Encoder, Variables, identity
+from jfsl.engine._devices import in_threads
 from jfsl.engine._learner import Weights, count_rows, values_per_row
 from jfsl.episodes import Context, as_float
 
@@ -47,3 +48,13 @@ def embed(
         if advance:
             advance(min(size, count - first))
     return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _apply(module: Any, params: Any, batch: PyTree[Array]) -> Array:
+    return module.apply({"params": params}, batch)
+
+
+def embed_batches(module: Any, params: Any, batches: Iterable[PyTree[np.ndarray]]) -> Iterator[np.ndarray]:
+    """A Flax module's output for each batch, in order. Later batches are made while earlier ones are computed."""
+    return in_threads(functools.partial(_apply, module, params), batches, 2)

@@ -2,15 +2,17 @@
 
 from jfsl.episodes._sampling import ClassIndex, class_index, draw
 from jfsl.episodes._tasks import Task, classification, gather
-from jfsl.episodes._types import Context, Episode, Query, Support, as_float, query_set, support_set
+from jfsl.episodes._types import Context, Episode, Query, Side, Support, TextFeatures, as_float, query_set, support_set
 
 __all__ = [
     "ClassIndex",
     "Context",
     "Episode",
     "Query",
+    "Side",
     "Support",
     "Task",
+    "TextFeatures",
     "as_float",
     "class_index",
     "classification",

@@ -8,7 +8,22 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+
+
+class TextFeatures(NamedTuple):
+    """An encoder's features of some texts, with their character n-grams, for a head that has the option `ngrams`."""
+
+    encoded: PyTree[Array]
+    ngrams: Float[Array | np.ndarray, "texts buckets"]
+
+
+class Side(NamedTuple):
+    """What is known of each class beside its examples, such as its name, encoded as an example is."""
+
+    features: PyTree[Array]  # each leaf [N, ...]
+    mask: Bool[Array, " N"]
 
 
 class Support(NamedTuple):
@@ -19,7 +34,7 @@ class Support(NamedTuple):
     mask: Bool[Array, " S"]
     class_mask: Bool[Array, " N"]
     class_ids: Int[Array, " N"]  # each class's number in the data set
-    side: PyTree[Array] = None  # each leaf [N, ...]: attributes, embedded names
+    side: Side | None = None
 
 
 class Query(NamedTuple):

@@ -14,15 +14,20 @@ from jfsl.heads._equations import (
     squared_distances,
 )
 from jfsl.heads._full_context import init_full_context, query_context, support_context
+from jfsl.heads._kernel_ridge import kernel_ridge
+from jfsl.heads._likeness import Neighbourhood, likeness, neighbourhood
 from jfsl.heads._matching import attention_log_probabilities, matching
 from jfsl.heads._nearest import nearest
 from jfsl.heads._owned import with_encoders
 from jfsl.heads._protonet import protonet
 from jfsl.heads._relation import RelationModule, class_sums, relation
+from jfsl.heads._ridge import kernel_ridge_solve, landmark_ridge_solve
+from jfsl.heads._simpleshot import simpleshot
 
 __all__ = [
     "MASKED",
     "Head",
+    "Neighbourhood",
     "Output",
     "RelationModule",
     "attention_log_probabilities",
@@ -32,10 +37,15 @@ __all__ = [
     "cross_entropy",
     "flatten",
     "init_full_context",
+    "kernel_ridge",
+    "kernel_ridge_solve",
+    "landmark_ridge_solve",
+    "likeness",
     "mask_classes",
     "matching",
     "membership",
     "nearest",
+    "neighbourhood",
     "no_variables",
     "protonet",
     "prototypes",
@@ -43,6 +53,7 @@ __all__ = [
     "relation",
     "run",
     "sigmoid_mse",
+    "simpleshot",
     "squared_distances",
     "support_context",
     "with_encoders",

@@ -26,7 +26,8 @@ class Head(NamedTuple):
 
     A head may also `prepare(x, y)`, once and on the host, arrays by name from the training examples. They are
     saved with the model, and reach it and its encoder as `context.shared`. A `transductive` head's scores for
-    one query depend on the other queries.
+    one query depend on the other queries. Where leave-one-out has a closed form, `held_out(state)` gives the
+    scores that each support example gets from the others.
     """
 
     init: Callable[[PRNGKeyArray, Support], Variables]
@@ -35,6 +36,7 @@ class Head(NamedTuple):
     loss: Callable[[Array, Array, Array], Array]
     prepare: Callable[[Any, np.ndarray], dict[str, np.ndarray]] | None = None
     transductive: bool = False
+    held_out: Callable[[Any], Float[Array, "S N"]] | None = None
 
 
 def no_variables(key: PRNGKeyArray, support: Support) -> Variables:

@@ -69,7 +69,7 @@ def squared_distances(
     return jnp.maximum(_squares(a)[:, None] - 2 * matmul(a, b.T) + _squares(b)[None], 0)
 
 
-def _inverse_lengths(x: Float[Array, "m d"]) -> Float[Array, " m"]:
+def inverse_lengths(x: Float[Array, "m d"]) -> Float[Array, " m"]:
     squares = _squares(x)
     vanishing = squares < 1e-24  # The gradient of the root would overflow.
     return jnp.where(vanishing, 0, jax.lax.rsqrt(jnp.where(vanishing, 1, squares)))
@@ -79,7 +79,7 @@ def cosine_similarities(a: Float[Array, "m d"], b: Float[Array, "n d"]) -> Float
     """a_i . b_j / (|a_i| |b_j|), and zero where either vector is zero."""
     chex.assert_rank([a, b], 2)
     chex.assert_equal_shape_suffix([a, b], 1)
-    return matmul(a, b.T) * _inverse_lengths(a)[:, None] * _inverse_lengths(b)[None]
+    return matmul(a, b.T) * inverse_lengths(a)[:, None] * inverse_lengths(b)[None]
 
 
 def class_max(values: Float[Array, "Q S"], targets: Float[Array, "S N"]) -> Float[Array, "Q N"]:

@@ -16,7 +16,7 @@ def interval(values: Float[np.ndarray, " episodes"]) -> float | None:
     return float(1.96 * values.std(ddof=1, dtype=float) / np.sqrt(len(values))) if len(values) > 1 else None
 
 
-def _percent(mean: float, ci95: float | None, sign: str = "") -> str:
+def percent(mean: float, ci95: float | None, sign: str = "") -> str:
     return f"{100 * mean:{sign}.2f}" + ("" if ci95 is None else f" +- {100 * ci95:.2f}")
 
 
@@ -98,11 +98,11 @@ class Evaluation:
             f"{self.way}-way {self.shot}-shot, {self.query} queries a class, seed {self.seed}"
         )
         rows = [
-            (r.name + (" (transductive)" if r.transductive else ""), r.encoder, _percent(r.accuracy, r.ci95))
+            (r.name + (" (transductive)" if r.transductive else ""), r.encoder, percent(r.accuracy, r.ci95))
             for r in self.results
         ]
         blocks = [title, table([("method", "encoder", "accuracy % (95% interval)"), *rows])]
         if sum(not result.baseline for result in self.results) > 1:
-            pairs = [(f"{c.a} - {c.b}", _percent(c.difference, c.ci95, "+")) for c in self.comparisons]
+            pairs = [(f"{c.a} - {c.b}", percent(c.difference, c.ci95, "+")) for c in self.comparisons]
             blocks.append(table([("paired difference", "points"), *pairs]))
         return "\n\n".join(blocks)

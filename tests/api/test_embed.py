@@ -30,7 +30,7 @@ def test_one_part_of_the_split(run):
     assert jfsl.evaluate(test, way=3, shot=2, query=3, episodes=50).classes == run.model.splits.test
 
 
-def test_without_an_encoder_images_are_flattened(image_folder):
+def test_the_identity_flattens_images(image_folder):
     embedded = jfsl.embed(image_folder)
     assert_close(embedded.x, jfsl.load_data(image_folder).x.reshape(60, -1) / 255)
     assert embedded.inputs[7] == "class1/1.png"

@@ -1,0 +1,92 @@
+"""A fitted classifier's answers to a stream of queries."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, PyTree
+
+from jfsl import store
+from jfsl.api.fit import Request, fitted_to
+from jfsl.api.progress import bar
+from jfsl.data import Data, Dataset, load_data
+from jfsl.errors import InputError, log, some
+from jfsl.fitted import Fitted
+from jfsl.model import load
+from jfsl.pretrained import check_language, choose_precision
+from jfsl.source import Source
+
+_VALUES_AT_ONCE = 2**23
+
+
+class Answers(NamedTuple):
+    """For some consecutive queries. `likeness` is None unless it was asked for."""
+
+    queries: Dataset
+    features: PyTree[np.ndarray]
+    scores: Float[np.ndarray, "Q N"]
+    likeness: Float[np.ndarray, "Q R"] | None
+
+    def familiarity(self, fitted: Fitted) -> Float[np.ndarray, " Q"]:
+        assert self.likeness is not None
+        return fitted.rejection.familiarity(self.scores.max(1), self.likeness.max(1))
+
+
+def with_precision(fitted: Fitted, precision: str) -> Fitted:
+    choose_precision(precision)
+    pipeline = dataclasses.replace(fitted.pipeline, precision=precision)
+    return fitted if precision == fitted.pipeline.precision else dataclasses.replace(fitted, pipeline=pipeline)
+
+
+def _saved(support: Any) -> Fitted | None:
+    location = support.location if isinstance(support, Source) else support
+    location = getattr(location, "fitted_", location)  # a FewShotClassifier
+    if isinstance(location, str | os.PathLike):
+        path = Path(location).expanduser()
+        if path.name == store.DESCRIPTION or any(os.path.isfile(path / name) for name in store.FILES):  # noqa: PTH113
+            location = load(path)
+    if hasattr(location, "training") or hasattr(location, "evaluation"):
+        raise InputError(
+            "A model from `jfsl train` knows no classes of yours. Give labelled examples first, and it as --model."
+        )
+    return location if isinstance(location, Fitted) else None
+
+
+def read_queries(fitted: Fitted, queries: Data) -> Dataset:
+    """The queries in the classifier's form; of a named set, its test examples."""
+    form = fitted.pipeline.preprocessing
+    dataset = load_data(queries, like=form, queries=True, decode=False).part("test")
+    check_language(form.pretrained, dataset)
+    if form.content == "texts" and (blank := [dataset.inputs[i] for i, text in enumerate(dataset.x) if not text]):
+        log.warning(f"{dataset.source}: there is no text in {some(blank, 3)}, so the answer there means nothing.")
+    return dataset
+
+
+def prepare(request: Request, queries: Data) -> tuple[Fitted, Dataset]:
+    """The classifier that the request's support is or makes, and the queries."""
+    if fitted := _saved(request.support):
+        if request.chooses or request.descriptions or request.shot:
+            raise InputError("A fitted classifier has its method, encoder and examples. To change them, fit anew.")
+        fitted = with_precision(fitted, request.precision)
+        return fitted, read_queries(fitted, queries)
+    read = []
+
+    def texts(support: Dataset) -> Sequence[str]:
+        read.append(load_data(queries, like=support.preprocessing, queries=True))
+        return read[0].x.tolist()
+
+    fitted = fitted_to(dataclasses.replace(request, texts=texts))
+    return fitted, read_queries(fitted, read[0] if read else queries)
+
+
+def answers(fitted: Fitted, queries: Dataset, progress: bool, likeness: bool = False) -> Iterator[Answers]:
+    """In input order, and in pieces small enough that memory does not grow with the number of queries."""
+    most = max(64, _VALUES_AT_ONCE // (len(fitted.classes) + likeness * len(fitted.y)) // 512 * 512)
+    with bar(progress, "classifying", len(queries), "examples") as advance:
+        for chunk in fitted.pipeline.chunks(queries, most):
+            features = fitted.pipeline.features(chunk)
+            yield Answers(chunk, features, fitted.scores(features), fitted.likeness(features) if likeness else None)
+            advance(len(chunk))

@@ -1,0 +1,142 @@
+"""`jfsl.explain`: the examples and the words behind each answer."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jfsl.api.answers import Answers, answers, prepare
+from jfsl.api.candidates import Method
+from jfsl.api.fit import Request
+from jfsl.api.progress import bar
+from jfsl.api.support import texts_as_data
+from jfsl.calibration import NONE_OF_THESE, check_rate
+from jfsl.data import Data, Descriptions, class_texts, names_of, word_spans
+from jfsl.encoders import Encoder
+from jfsl.errors import check_count
+from jfsl.fitted import Fitted
+from jfsl.heads import MASKED
+from jfsl.model import ModelLike
+from jfsl.results import Evidence, Explanation, Explanations
+
+_WORDS_TO_TRY = 16  # Each is one more text to encode.
+_QUERIES_AT_ONCE = 64
+Spans = list[tuple[int, int]]
+
+
+def _leads(fitted: Fitted, texts: Sequence[Sequence[str]], classes: Int[np.ndarray, " Q"]) -> list[np.ndarray]:
+    """For each query's list of texts, how far the score of its class lies above the mean of all classes."""
+    sizes = [len(each) for each in texts]
+    if not any(sizes):
+        return [np.zeros(0)] * len(texts)
+    parts = answers(fitted, texts_as_data(list(itertools.chain(*texts))), progress=False)
+    scores = np.concatenate([part.scores for part in parts])
+    leads = scores[np.arange(len(scores)), np.repeat(classes, sizes)] - scores.mean(1)
+    return np.split(leads, np.cumsum(sizes)[:-1])
+
+
+def _occurrences(text: str) -> dict[str, Spans]:
+    """Where each word is, under the spelling in which it first comes."""
+    found = defaultdict(list)
+    for start, end in word_spans(text):
+        found[text[start:end].casefold()].append((start, end))
+    return {text[slice(*spans[0])]: spans for spans in found.values()}
+
+
+def _without(text: str, spans: Spans) -> str:
+    edges = [0, *itertools.chain(*spans), len(text)]
+    return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def _words(fitted: Fitted, texts: Sequence[str], classes: Int[np.ndarray, " Q"], count: int) -> list[list[Evidence]]:
+    """A word's weight is the share of the answer's lead that goes when the word is taken out of the text.
+
+    Of a long text, only the words are tried that point most to the answer by themselves.
+    """
+    places = [_occurrences(text) for text in texts]
+    alone = _leads(fitted, [list(words) if len(words) > _WORDS_TO_TRY else [] for words in places], classes)
+    tried = [
+        [list(words)[i] for i in np.argsort(-leads, kind="stable")[:_WORDS_TO_TRY]] if len(leads) else list(words)
+        for words, leads in zip(places, alone, strict=True)
+    ]
+    variants = [
+        [text, *(_without(text, at[word]) for word in words)]
+        for text, at, words in zip(texts, places, tried, strict=True)
+    ]
+    evidence = []
+    for words, leads in zip(tried, _leads(fitted, variants, classes), strict=True):
+        losses = leads[0] - leads[1:]
+        shares = losses / max(leads[0], losses.max(initial=1e-9))
+        evidence.append(
+            [Evidence(words[i], float(shares[i]), "word") for i in np.argsort(-shares)[:count] if shares[i] > 0.01]
+        )
+    return evidence
+
+
+def _examples(
+    fitted: Fitted, names: Sequence[str], likeness: Float[np.ndarray, " R"], answer: int, count: int
+) -> list[Evidence]:
+    """The answer's nearest examples, among which its name may be."""
+    size = len(fitted.y)
+    rows = np.flatnonzero(
+        (np.concatenate([fitted.y, np.arange(len(likeness) - size)]) == answer) & (likeness > MASKED / 2)
+    )
+    return [
+        Evidence(fitted.examples.inputs[row], float(likeness[row]), "example", fitted.classes[answer])
+        if row < size
+        else Evidence(names[answer], float(likeness[row]), "name", fitted.classes[answer])
+        for row in rows[np.argsort(-likeness[rows], kind="stable")[:count]]
+    ]
+
+
+def _explained(fitted: Fitted, part: Answers, threshold: float | None, count: int) -> list[Explanation]:
+    assert part.likeness is not None
+    ranks, best = np.argsort(-part.scores, 1, "stable")[:, :2], fitted.probabilities(part.scores).max(1)
+    texts = fitted.pipeline.preprocessing.content == "texts"
+    words = _words(fitted, part.queries.x.tolist(), ranks[:, 0], count) if texts else [[]] * len(ranks)
+    rejected = part.familiarity(fitted) < (-np.inf if threshold is None else threshold)
+    names, explanations = class_texts(fitted.classes, fitted.descriptions), []
+    for row, name in enumerate(names_of(part.queries)):
+        labels = [NONE_OF_THESE] * int(rejected[row]) + [fitted.classes[k] for k in ranks[row]]
+        evidence = _examples(fitted, names, part.likeness[row], ranks[row, 0], count) + words[row]
+        strongest = tuple(sorted(evidence, key=lambda each: -each.weight))
+        explanations.append(Explanation(name, labels[0], float(best[row]), labels[1], strongest))
+    return explanations
+
+
+def explain(
+    support: Data,
+    queries: Data,
+    *,
+    count: int = 3,
+    reject: float | None = None,
+    method: Method | None = None,
+    encoder: str | Encoder | None = None,
+    model: ModelLike | None = None,
+    options: Mapping[str, Any] | None = None,
+    descriptions: Descriptions | None = None,
+    shot: int | None = None,
+    seed: int = 0,
+    precision: str = "auto",
+    progress: bool = True,
+) -> Explanations:
+    """Each query's answer, with up to `count` nearest examples of that class and `count` words that mattered.
+
+    The other arguments are those of `predict`.
+    """
+    check_count("count", count, 1)
+    check_rate(reject)
+    request = Request(support, method, encoder, model, options, descriptions, shot, seed, precision, progress)
+    fitted, dataset = prepare(request, queries)
+    check_rate(reject, fitted.classes)
+    threshold = None if reject is None else fitted.rejection.threshold(reject)
+    explanations = []
+    with bar(progress, "explaining", len(dataset), "examples") as advance:
+        for chunk in fitted.pipeline.chunks(dataset, _QUERIES_AT_ONCE):
+            for part in answers(fitted, chunk, progress=False, likeness=True):
+                explanations += _explained(fitted, part, threshold, count)
+            advance(len(chunk))
+    return Explanations(tuple(explanations))

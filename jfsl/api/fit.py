@@ -1,0 +1,158 @@
+"""`jfsl.fit`: a classifier from a few examples, with no training."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jfsl import registry, store
+from jfsl.api.candidates import Method, candidates
+from jfsl.api.reading import model_or_encoder, read_for
+from jfsl.api.support import check_classes, encoded_examples, encoded_names, is_json, labelled_rows, texts_as_data
+from jfsl.api.tuning import tuned
+from jfsl.data import Data, Dataset, Descriptions, class_texts, load_data, read_descriptions
+from jfsl.encoders import Encoder
+from jfsl.errors import InputError, log, some
+from jfsl.files import claimed
+from jfsl.fitted import Fitted
+from jfsl.model import Model, ModelLike, as_saved, load
+from jfsl.pipeline import Pipeline
+from jfsl.pretrained import check_language, split_encoder
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What to fit, as `fit` takes it. `texts` gives the queries' texts, where the encoder should suit them too."""
+
+    support: Data
+    method: Method | None = None
+    encoder: str | Encoder | None = None
+    model: ModelLike | None = None
+    options: Mapping[str, Any] | None = None
+    descriptions: Descriptions | None = None
+    shot: int | None = None
+    seed: int = 0
+    precision: str = "auto"
+    progress: bool = True
+    texts: Callable[[Dataset], Sequence[str]] = lambda dataset: ()
+
+    @property
+    def chooses(self) -> bool:
+        """Whether it says anything about the method."""
+        return bool(self.method or self.encoder or self.model or self.options)
+
+
+def _new_pipeline(request: Request, support: Data, descriptions: Mapping[str, str]) -> tuple[Pipeline, Dataset]:
+    given, encoder = model_or_encoder(request.model, request.encoder)
+    model = None if given is None else as_saved(given)
+    methods = [request.method] if request.method else [] if model else [registry.DEFAULT_HEAD]
+    candidate = candidates([model] if model else [], methods, split_encoder(encoder)[1], request.options or {})[0]
+
+    def more(dataset: Dataset) -> Sequence[str]:
+        """Names decide the language only where there is nothing else."""
+        written = any(dataset.x) and bool(dataset.classes)
+        return [*request.texts(dataset), *(() if written else class_texts(dataset.classes, descriptions))]
+
+    if model:
+        dataset = load_data(support, like=model.preprocessing, labelled=False, decode=False)
+    else:
+        dataset = read_for(support, encoder, request.precision, photos=True, more=more, labelled=False)
+    form = dataset.preprocessing
+    if model:  # Later files are read as this support was, and encoded as the model's were.
+        form = dataclasses.replace(model.preprocessing, text_columns=form.text_columns, label_column=form.label_column)
+    candidate.check_trained(form)
+    if candidate.spec.transductive:
+        log.warning(f"This {candidate.spec.method_name} is transductive: an answer depends on the queries beside it.")
+    return Pipeline(candidate.spec, candidate.weights(form), form, request.precision), dataset
+
+
+def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
+    """A classifier for the request's support, and for the `earlier` one's, which is not encoded again."""
+    support, descriptions = request.support, read_descriptions(request.descriptions)
+    if is_json(support):
+        support, descriptions = None, read_descriptions(support) | descriptions
+    if support is None:
+        if not descriptions:
+            raise InputError("Give some labelled examples, or the names of the classes.")
+        support = texts_as_data([""] * len(descriptions), list(descriptions))
+    if earlier:
+        pipeline = dataclasses.replace(earlier.pipeline, precision=request.precision)
+        dataset = load_data(support, like=pipeline.preprocessing, labelled=False, decode=False)
+        check_language(pipeline.preprocessing.pretrained, dataset)
+    else:
+        pipeline, dataset = _new_pipeline(request, support, descriptions)
+    dataset = labelled_rows(dataset, request.shot, request.seed)
+
+    known = {*dataset.classes, *(earlier.classes if earlier else ())}
+    if new := sorted(descriptions.keys() - known):
+        log.warning(f"{some(new)} will be known by name and description alone, for want of examples.")
+    classes, descriptions = tuple(sorted({*known, *new})), {**(earlier.descriptions if earlier else {}), **descriptions}
+    check_classes(classes, len(dataset) + (len(earlier.y) if earlier else 0), dataset.source)
+    examples = encoded_examples(pipeline, dataset, earlier, request.progress)
+    if earlier:  # A class that has lost its last example to a new label goes with it.
+        gone = set(earlier.examples.labels) - {*examples.labels, *dataset.classes, *descriptions}
+        classes = tuple(name for name in classes if name not in gone)
+        check_classes(classes, len(examples.labels), dataset.source)
+    names = encoded_names(pipeline, classes, descriptions, examples)
+    return tuned(
+        Fitted(pipeline, classes, descriptions, examples, names, label_types=earlier.label_types if earlier else {})
+    )
+
+
+def fit(
+    support: Data,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    method: Method | None = None,
+    encoder: str | Encoder | None = None,
+    model: ModelLike | None = None,
+    options: Mapping[str, Any] | None = None,
+    descriptions: Descriptions | None = None,
+    shot: int | None = None,
+    seed: int = 0,
+    add: bool = False,
+    overwrite: bool = False,
+    precision: str = "auto",
+    progress: bool = True,
+) -> Fitted:
+    """Encode the support, adapt a head to it and calibrate it. The result's `review` says how well that went.
+
+    Args:
+        support: labelled examples as `load_data` takes them, or a list of class names. Rows without a label are
+            left out, and a row without text names a class.
+        out: a new or empty folder to save to.
+        method: a name or a head; by default "kernel-ridge", or the model's own.
+        encoder: pretrained encoders, joined by "+"; by default those that suit the input.
+        model: instead, a model from `train`, or its folder.
+        options: the method's options by name.
+        descriptions: what each class means: a mapping from labels, a JSON file of one, or a table.
+        shot: use only so many examples of each class, drawn with `seed`.
+        add: add the support to the classifier in `out`. An example that it has already takes the new label.
+        overwrite: replace a model in `out`.
+        precision: of a pretrained encoder: "auto", "float32" or "bfloat16".
+        progress: show progress on standard error.
+    """
+    if not isinstance(out, str | os.PathLike | None):
+        raise InputError("The second argument is the output folder. Give examples and labels as one pair: fit((x, y)).")
+    request = Request(support, method, encoder, model, options, descriptions, shot, seed, precision, progress)
+    folder = None if out is None else Path(out).expanduser()
+    if add and (folder is None or not (folder / store.DESCRIPTION).is_file()):
+        raise InputError(f"--add needs a folder from `jfsl fit` as --out, and {folder} is none.")
+    if add and (request.chooses or overwrite):
+        raise InputError("--add keeps the classifier's method and encoder. Leave out the options that choose others.")
+    if folder is None:
+        return fitted_to(request)
+    store.check_writable(folder, replace=add or overwrite)
+    # Two runs that add at once would each lose the other's examples.
+    with claimed(folder, store.FILES) if add else contextlib.nullcontext():
+        earlier = load(folder) if add else None
+        if isinstance(earlier, Model):
+            raise InputError(f"{folder} is from `jfsl train`. Fit with --model {folder} and another --out first.")
+        fitted = fitted_to(request, earlier)
+        if add:
+            fitted.write(folder)
+        else:
+            fitted.save(folder, overwrite=overwrite)
+    return dataclasses.replace(fitted, folder=folder)

@@ -1,0 +1,77 @@
+"""`jfsl.predict`: labels for new examples."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jfsl.api.answers import answers, prepare
+from jfsl.api.candidates import Method
+from jfsl.api.fit import Request
+from jfsl.api.reading import check_new_file
+from jfsl.calibration import NONE_OF_THESE, check_rate
+from jfsl.data import Data, Descriptions, columns_of, names_of
+from jfsl.encoders import Encoder
+from jfsl.errors import check_count
+from jfsl.model import ModelLike
+from jfsl.results import Sheet
+
+
+def predict(
+    support: Data,
+    queries: Data,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    top_k: int = 1,
+    reject: float | None = None,
+    method: Method | None = None,
+    encoder: str | Encoder | None = None,
+    model: ModelLike | None = None,
+    options: Mapping[str, Any] | None = None,
+    descriptions: Descriptions | None = None,
+    shot: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    precision: str = "auto",
+    progress: bool = True,
+) -> Sheet:
+    """The columns `input`, `label` and `probability` for each query, in order, and then the queries' other columns.
+
+    Args:
+        support: a fitted classifier or its folder; or examples, which are fitted as by `fit`, with its arguments.
+        queries: examples as `load_data` takes them.
+        out: a CSV file to write, which is made safe for spreadsheets.
+        top_k: also give the runners-up, as `label_2`, `probability_2` and so on.
+        reject: answer "none of these" to queries unlike every class, and to about this share of the others. The
+            column `closest` then has the likeliest class, to which `probability` belongs.
+        overwrite: replace `out` if it exists.
+    """
+    check_count("top_k", top_k, 1)
+    check_rate(reject)
+    target = check_new_file(out, ".csv", overwrite)
+    request = Request(support, method, encoder, model, options, descriptions, shot, seed, precision, progress)
+    fitted, dataset = prepare(request, queries)
+    check_rate(reject, fitted.classes)
+    threshold = None if reject is None else fitted.rejection.threshold(reject)
+
+    ranked, chances, rejected = [], [], []
+    for part in answers(fitted, dataset, progress, likeness=threshold is not None):
+        order = (
+            part.scores.argmax(1)[:, None] if top_k == 1 else np.argsort(-part.scores, 1, "stable")[:, :top_k].copy()
+        )
+        ranked.append(order)
+        chances.append(np.take_along_axis(fitted.probabilities(part.scores), order, 1))
+        if threshold is not None:
+            rejected.append(part.familiarity(fitted) < threshold)
+    labels, probabilities = np.array(fitted.classes, object)[np.concatenate(ranked).T], np.concatenate(chances).T
+    columns = {"input": names_of(dataset), "label": labels[0].tolist(), "probability": probabilities[0].tolist()}
+    if rejected:
+        columns["closest"] = columns["label"]
+        columns["label"] = np.where(np.concatenate(rejected), NONE_OF_THESE, labels[0]).tolist()
+    for rank in range(1, len(labels)):
+        columns |= {f"label_{rank + 1}": labels[rank].tolist(), f"probability_{rank + 1}": probabilities[rank].tolist()}
+    sheet = Sheet.of(columns, columns_of(queries, dataset, features=False))
+    if target:
+        sheet.save(target)
+    return sheet

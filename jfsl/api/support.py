@@ -1,0 +1,111 @@
+"""From labelled data to the encoded examples and names of a classifier."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from jfsl.api.progress import bar
+from jfsl.data import TEXTS, Data, Dataset, class_texts, names_of, objects
+from jfsl.episodes import Side
+from jfsl.errors import InputError, check_count, log, some
+from jfsl.fitted import Fitted, Labelled
+from jfsl.pipeline import Pipeline
+from jfsl.source import Source
+
+MOST_CLASSES = 10_000
+MOST_TARGETS = 2**27  # examples times classes
+
+
+def texts_as_data(texts: list[str], labels: list[str] | None = None) -> Dataset:
+    rows = [f"row {row}" for row in range(len(texts))]
+    return Dataset.from_labels(objects(texts), labels or [""] * len(texts), rows, "the class names", TEXTS)
+
+
+def is_json(support: Data) -> bool:
+    """A JSON file as the support holds names and descriptions, and no examples."""
+    location = support.location if isinstance(support, Source) else support
+    return isinstance(location, str | os.PathLike) and Path(location).suffix.lower() == ".json"
+
+
+def labelled_rows(dataset: Dataset, shot: int | None, seed: int) -> Dataset:
+    """The rows that have a label; of a named set, its training examples. A bare list of texts is one of class names."""
+    dataset, form = dataset.part("train"), dataset.preprocessing
+    if not dataset.classes:
+        if form.content == "texts" and form.text_columns is None and dataset.inputs[0].startswith(("line ", "row ")):
+            names = texts_as_data([""] * len(dataset), dataset.x.tolist())
+            return Dataset(names.x, names.y, names.classes, dataset.inputs, dataset.source, form)
+        if form.columns or form.text_columns is not None:
+            where = f"its column {form.label_column!r} is empty" if form.label_column else "no column is named label"
+            raise InputError(f"{dataset.source} has no labels: {where}. Fill them in, or give --label-column.")
+        dataset.check_labelled()
+    if len(rest := np.flatnonzero(dataset.y < 0).tolist()):
+        log.warning(f"{dataset.source}: left out {some((dataset.inputs[i] for i in rest), 3)}, for want of a label.")
+        dataset = dataset.select(dataset.classes)
+    if shot is None:
+        return dataset
+    check_count("shot", shot, 1)
+    check_count("seed", seed, 0, 2**32 - 1)
+    return dataset.draw(shot, seed)
+
+
+def check_classes(classes: tuple[str, ...], examples: int, source: str) -> None:
+    if len(classes) < 2:
+        raise InputError(f"{source} has only the class {some(classes)}. A classifier needs at least two.")
+    if len(classes) > MOST_CLASSES or len(classes) * (examples + len(classes)) > MOST_TARGETS:
+        raise InputError(
+            f"{source} has {examples:,} examples of {len(classes):,} classes. The limits are {MOST_CLASSES:,} classes, "
+            f"and {MOST_TARGETS:,} for examples times classes. Check --label-column, or keep some examples with --shot."
+        )
+
+
+def encoded_examples(pipeline: Pipeline, dataset: Dataset, earlier: Fitted | None, progress: bool) -> Labelled:
+    """The `earlier` examples and the new ones, each once. A new one replaces the same example, whatever its label was.
+
+    A row without text only names its class. Equal rows of numbers may be different cases, so they all stay.
+    """
+    if dataset.preprocessing.content == "texts":
+        dataset = dataset.take(np.flatnonzero([bool(text) for text in dataset.x]))
+    digests, labels = dataset.digests(), dataset.labels.tolist()
+    if dataset.x.dtype == object or dataset.preprocessing.pixels:
+        firsts = sorted(
+            {pair: row for row, pair in reversed(list(enumerate(zip(digests, labels, strict=True))))}.values()
+        )
+        if len(firsts) < len(dataset):
+            log.warning(f"{dataset.source}: {len(dataset) - len(firsts):,} repeated examples count only once.")
+            dataset, digests, labels = dataset.take(firsts), [digests[i] for i in firsts], [labels[i] for i in firsts]
+    with bar(progress, "encoding", len(dataset), "examples") as advance:
+        parts = [pipeline.features(chunk, advance) for chunk in pipeline.chunks(dataset)] or [pipeline.blank(0)]
+    features = jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+    new = Labelled(features, tuple(labels), tuple(names_of(dataset)), tuple(digests))
+    if earlier is None:
+        return new
+    old, given = earlier.examples, set(zip(digests, labels, strict=True))
+    again = np.isin(old.digests, digests)
+    if changed := [old.inputs[i] for i in np.flatnonzero(again) if (old.digests[i], old.labels[i]) not in given]:
+        log.warning(f"The new labels replace the earlier ones of {some((text[:60] for text in changed), 3)}.")
+    kept = old.take(np.flatnonzero(~again))
+    return kept.extended(new) if len(dataset) else kept
+
+
+def encoded_names(
+    pipeline: Pipeline, classes: tuple[str, ...], descriptions: Mapping[str, str], examples: Labelled
+) -> Side | None:
+    """What the names say, for a method that can use it. A class that has nothing else must have a name that does."""
+    reads = pipeline.preprocessing.content == "texts" and "names" in dict(pipeline.spec.options)
+    texts = class_texts(classes, descriptions) if reads else [""] * len(classes)
+    filled = set(examples.labels)
+    if bare := [name for name, text in zip(classes, texts, strict=True) if not text and name not in filled]:
+        remedy = (
+            "Add one, or say what it means with --descriptions."
+            if reads
+            else "Only texts under kernel-ridge or simpleshot can be classified by a name alone."
+        )
+        raise InputError(f"There is no example of {some(bare)}, and the name alone tells nothing. {remedy}")
+    if any(descriptions.values()) and not reads:
+        log.warning("Descriptions count only for texts, under kernel-ridge or simpleshot.")
+    if not any(texts):
+        return None
+    return Side(pipeline.features(texts_as_data(texts)), np.array([bool(text) for text in texts]))  # type: ignore[arg-type]

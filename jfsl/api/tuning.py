@@ -1,0 +1,91 @@
+"""Adapting a head to the encoded support, and calibrating it by leave-one-out."""
+
+import dataclasses
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from jfsl import engine
+from jfsl.calibration import TYPICAL_LEAD, Rejection, fit_sharpness, lead, log_probabilities
+from jfsl.errors import InputError, log
+from jfsl.fitted import Fitted
+from jfsl.results import Review, confused_pairs, suspects
+
+_MOST_HELD_OUT = 2000  # More would sharpen neither the temperature nor the threshold noticeably.
+# The prior's deviation in the logarithm of the sharpness: with a default from the head itself, and without.
+_DOUBT, _WIDE_DOUBT = 0.3, 0.7
+
+
+def _judged(fitted: Fitted) -> Int[np.ndarray, " n"]:
+    """The examples whose class has another one."""
+    return np.flatnonzero(np.bincount(fitted.y, minlength=1)[fitted.y] > 1)
+
+
+def _sample(rows: Int[np.ndarray, " n"]) -> Int[np.ndarray, " m"]:
+    return np.sort(np.random.RandomState(0).permutation(rows)[:_MOST_HELD_OUT])
+
+
+def _adapted(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"], float]:
+    """The calibrated classifier, its held-out scores, and their loss."""
+    (head, weights), support = blank.runner, blank.support
+    state = jax.device_get(engine.adapt(head, weights, support))
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
+        raise InputError("The fit is not finite. Scale very large features down, or check your own functions for NaN.")
+    fitted, held_out = dataclasses.replace(blank, state=state), engine.held_out(head, weights, support, state, blank.y)
+    default, doubt = 1.0, _DOUBT if head.held_out else _WIDE_DOUBT
+    if not (head.held_out or weights.head):  # Plain distances have the unit of the features.
+        rows = _sample(np.arange(len(fitted.y)))
+        gap = lead(fitted.scores(fitted.examples.take(rows).features), fitted.y[rows])
+        default = TYPICAL_LEAD / gap if gap > 0 else 1.0
+    rows = _sample(_judged(fitted))
+    sharpness = fit_sharpness(held_out[rows], fitted.y[rows], default, doubt)
+    loss = -log_probabilities(held_out[rows], sharpness)[np.arange(len(rows)), fitted.y[rows]].sum()
+    return dataclasses.replace(fitted, sharpness=sharpness), held_out, float(loss)
+
+
+def _in_best_units(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"]]:
+    """Plain columns of numbers may each have their own unit, or share one, as an embedding's do.
+
+    Where their spreads differ widely, narrow tables are standardised and wide ones are not, unless leave-one-out
+    clearly prefers the other way.
+    """
+    x, pipeline = blank.examples.features, blank.pipeline
+    plain = pipeline.spec.encoder == "identity" and not pipeline.weights.head and not pipeline.preprocessing.pretrained
+    spreads = x.std(0, dtype=float) if plain and x.ndim == 2 else np.ones(1)
+    varying = spreads[spreads > 0]
+    if not len(varying) or varying.max() < 3 * varying.min():
+        return _adapted(blank)[:2]
+    # A column that the support leaves constant says nothing about the classes.
+    units = np.array([x.mean(0, dtype=float), np.where(spreads > 0, spreads, np.finfo(np.float32).max)], np.float32)
+    ways = [
+        _adapted(dataclasses.replace(blank, units=way))
+        for way in ((units, None) if len(spreads) < 100 else (None, units))
+    ]
+    best = ways[ways[1][2] < ways[0][2] - 2]
+    if best[0].units is not None:
+        log.warning("The columns differ in scale, so each is standardised by the support.")
+    return best[:2]
+
+
+def tuned(blank: Fitted) -> Fitted:
+    """The classifier with its state, its calibration and its review."""
+    fitted, held_out = _in_best_units(dataclasses.replace(blank, units=None))
+    y, judged, pipeline = fitted.y, _judged(fitted), fitted.pipeline
+    named = 0 if fitted.names is None else int(fitted.names.mask.sum())
+    review = Review(pipeline.spec.method_name, pipeline.encoder_name, len(y), len(fitted.classes), named)
+    if not len(judged):
+        return dataclasses.replace(fitted, review=review)
+    rows = _sample(judged)
+    likeness = fitted.likeness(fitted.examples.take(rows).features)
+    likeness[np.arange(len(rows)), rows] = -np.inf
+    answers, inputs = held_out[judged].argmax(1), [fitted.examples.inputs[row] for row in judged]
+    review = dataclasses.replace(
+        review,
+        held_out=len(judged),
+        accuracy=float((answers == y[judged]).mean()),
+        baseline=float((y[likeness[:, : len(y)].argmax(1)] == y[rows]).mean()),
+        confused=confused_pairs(y[judged], answers, fitted.classes),
+        suspects=suspects(fitted.probabilities(held_out[judged]), y[judged], inputs, fitted.classes),
+    )
+    return dataclasses.replace(fitted, review=review, rejection=Rejection.of(held_out[rows].max(1), likeness.max(1)))

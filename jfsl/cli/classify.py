@@ -1,0 +1,108 @@
+"""The commands that classify the user's own examples."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import jfsl
+from jfsl.cli import options as o
+from jfsl.cli.shared import python_arguments, reads
+
+
+def _show(sheet: Any, key: str, out: Path | None, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({key: sheet.records()}))
+    elif out:
+        print(f"Wrote {len(sheet):,} {key} to {out}")
+    else:
+        sheet.write(sys.stdout)
+
+
+@reads("support", "queries")
+def predict(
+    support: o.SupportOrFitted,
+    queries: o.Queries,
+    out: o.OutSheet = None,
+    top_k: o.TopK = 1,
+    reject: o.Reject = None,
+    descriptions: o.Descriptions = None,
+    method: o.Head = None,
+    encoder: o.FixedEncoder = None,
+    model: o.Model = None,
+    assignments: o.Set = None,
+    shot: o.Draw = None,
+    seed: o.DrawSeed = 0,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+    query_encoding: o.QueryEncoding = None,
+    **shared: Any,
+) -> None:
+    """Label new examples, from a few labelled ones."""
+    arguments = python_arguments(locals())
+    _show(jfsl.predict(**arguments), "predictions", out, as_json)
+
+
+@reads("support")
+def fit(
+    support: o.Support,
+    out: o.OutFolder,
+    add: o.Add = False,
+    descriptions: o.Descriptions = None,
+    method: o.Head = None,
+    encoder: o.FixedEncoder = None,
+    model: o.Model = None,
+    assignments: o.Set = None,
+    shot: o.Draw = None,
+    seed: o.DrawSeed = 0,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+    **shared: Any,
+) -> None:
+    """Save a classifier, and review its examples."""
+    arguments = python_arguments(locals())
+    review = jfsl.fit(**arguments).review
+    print(json.dumps(review.to_dict()) if as_json else review)
+
+
+@reads("support", "queries")
+def explain(
+    support: o.SupportOrFitted,
+    queries: o.Queries,
+    count: o.EvidenceCount = 3,
+    reject: o.Reject = None,
+    descriptions: o.Descriptions = None,
+    method: o.Head = None,
+    encoder: o.FixedEncoder = None,
+    model: o.Model = None,
+    assignments: o.Set = None,
+    shot: o.Draw = None,
+    seed: o.DrawSeed = 0,
+    as_json: o.Json = False,
+    query_encoding: o.QueryEncoding = None,
+    **shared: Any,
+) -> None:
+    """Show the examples and words behind each answer."""
+    arguments = python_arguments(locals())
+    explanations = jfsl.explain(**arguments)
+    print(json.dumps(explanations.to_dict()) if as_json else explanations)
+
+
+@reads("unlabelled")
+def suggest(
+    unlabelled: o.Unlabelled,
+    out: o.OutSheet = None,
+    count: o.PickCount = 20,
+    model: o.Model = None,
+    encoder: o.FixedEncoder = None,
+    seed: o.DrawSeed = 0,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+    **shared: Any,
+) -> None:
+    """Pick the examples most worth labelling next.
+
+    Fill in the column `label`, and give the file to `jfsl fit`, with --add if there is a classifier already.
+    """
+    arguments = python_arguments(locals())
+    _show(jfsl.suggest(**arguments), "suggestions", out, as_json)

@@ -1,0 +1,54 @@
+"""The options of every command that reads data, and the step from a command's arguments to its Python call's."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from jfsl.cli import options as o
+from jfsl.source import Source
+
+Command = Callable[..., None]
+_OPTIONS = {
+    "encoding": (o.Encoding, None),
+    "text_column": (o.TextColumn, None),
+    "label_column": (o.LabelColumn, None),
+    "drop_column": (o.DropColumn, None),
+    "image_size": (o.ImageSize, None),
+    "class_depth": (o.ClassDepth, None),
+    "precision": (o.Precision, "auto"),
+    "quiet": (o.Quiet, False),
+}
+
+
+def reads(*inputs: str) -> Callable[[Command], Command]:
+    """Give a command the shared options. Its `inputs` reach it as `Source`s, and the rest as `**shared`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            reading = {name: given.pop(name) for name in ("encoding", "label_column", "image_size", "class_depth")}
+            reading |= {f"{name}s": given.pop(name) or () for name in ("text_column", "drop_column")}
+            command(**given | {name: Source(given[name], **reading) for name in inputs})
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        shared = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+            for name, (annotation, default) in _OPTIONS.items()
+        ]
+        run.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in own + shared}
+        return run
+
+    return decorate
+
+
+def python_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments as those of its Python call."""
+    arguments = {name: value for name, value in given.items() if name not in ("as_json", "shared")} | given["shared"]
+    arguments["progress"] = not arguments.pop("quiet")
+    if "assignments" in arguments:
+        arguments["options"] = o.parse_set(arguments.pop("assignments"))
+    if encoding := arguments.pop("query_encoding", None):
+        arguments["queries"] = Source(**vars(arguments["queries"]) | {"encoding": encoding})
+    return arguments

@@ -1,0 +1,95 @@
+"""Bringing examples into the form that a model expects."""
+
+import dataclasses
+
+import numpy as np
+
+from jfsl.data._dataset import Dataset, Preprocessing, objects
+from jfsl.data._images import natural_shape, read_images
+from jfsl.errors import InputError, some
+
+
+def _takes_pixels(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 and shape[2] in (1, 3)
+
+
+def decoded(dataset: Dataset, like: Preprocessing | None, side: int | None) -> Dataset:
+    """Pictures as pixels: in a model's shape, or else of this `side`, or else in the shape that suits them."""
+    if dataset.preprocessing.content != "images":
+        return dataset
+    shape = like.shape if like and _takes_pixels(like.shape) else natural_shape(dataset.x, side)
+    form = dataclasses.replace(dataset.preprocessing, shape=shape, content="numbers", pretrained=())
+    return dataclasses.replace(dataset, x=read_images(dataset.x, shape), preprocessing=form)
+
+
+def as_pictures(dataset: Dataset) -> Dataset:
+    """Arrays of pixels as separate pictures, for an encoder that does its own resizing. Other data stays as it is."""
+    x, form = dataset.x, dataset.preprocessing
+    if form.content != "numbers" or not form.pixels or x.shape[3] > 4:
+        return dataset
+    pixels = x if x.dtype == np.uint8 else (255 * x).round().astype(np.uint8)
+    form = dataclasses.replace(form, shape=(), content="images")
+    return dataclasses.replace(dataset, x=objects(list(pixels)), preprocessing=form)
+
+
+def _resized(dataset: Dataset, shape: tuple[int, ...]) -> np.ndarray:
+    """The images in `shape`, where they are pixels and can take it."""
+    x = dataset.x
+    if x.dtype != np.uint8 or x.shape[1:] == shape or not _takes_pixels(shape) or x.shape[3] > 4:
+        return x
+    return read_images(x, shape)
+
+
+def _rescaled(x: np.ndarray, dataset: Dataset, like: Preprocessing) -> np.ndarray:
+    """Where only one of the model and the data looks like pixels, the model decides what the values mean."""
+    if like.pixels and not (x.min() > -0.5 and x.max() < 1.5):
+        raise InputError(
+            f"{dataset.source} has values from {x.min():g} to {x.max():g}, but the model was trained on pixels. "
+            "Give whole numbers from 0 to 255, or fractions from 0 to 1."
+        )
+    if dataset.preprocessing.inverted is not None:
+        raise InputError(
+            f"{dataset.source} holds pictures, but the model was trained on arrays with values outside 0 to 1. "
+            "Give it arrays, scaled in the same way."
+        )
+    return x.astype(np.float32, copy=False)
+
+
+def _conform_numbers(dataset: Dataset, like: Preprocessing) -> Dataset:
+    x, own = _resized(dataset, like.shape), dataset.preprocessing
+    if like.columns and own.columns:
+        position = {name.casefold(): i for i, name in enumerate(own.columns)}
+        position |= {name: i for i, name in enumerate(own.columns)}
+        order = [position.get(name, position.get(name.casefold(), -1)) for name in like.columns]
+        if missing := [name for name, i in zip(like.columns, order, strict=True) if i < 0]:
+            raise InputError(f"{dataset.source} lacks the model's columns {some(missing)}. It has {some(own.columns)}.")
+        x = np.ascontiguousarray(x[:, order])
+    if x.shape[1:] != like.shape:
+        raise InputError(
+            f"{dataset.source} has examples of shape {own.shape}, but the model takes {like.shape}. Give it data "
+            "of the kind that it was trained on."
+        )
+    if like.pixels != own.pixels:
+        x = _rescaled(x, dataset, like)
+    known = None not in (like.inverted, own.inverted)
+    x = 255 - x if known and like.inverted != own.inverted else x
+    inverted = like.inverted if known else own.inverted
+    preprocessing = dataclasses.replace(like, inverted=inverted)
+    return dataclasses.replace(dataset, x=x, preprocessing=preprocessing)
+
+
+def conform(dataset: Dataset, like: Preprocessing, decode: bool) -> Dataset:
+    """The data set in the form `like`. Without `decode`, pictures that must become pixels are left for later."""
+    dataset = as_pictures(dataset) if like.content == "images" else dataset
+    content = dataset.preprocessing.content
+    if content == "images" and like.content == "numbers" and _takes_pixels(like.shape):
+        return _conform_numbers(decoded(dataset, like, None), like) if decode else dataset
+    if content != like.content:
+        takes = "images" if like.pixels else like.content
+        hint = " Name the column that holds them with --text-column." if takes == "texts" else ""
+        raise InputError(f"{dataset.source} holds {content}, but the model takes {takes}.{hint}")
+    if content == "numbers":
+        return _conform_numbers(dataset, like)
+    own = dataset.preprocessing
+    form = dataclasses.replace(like, text_columns=own.text_columns, label_column=own.label_column)
+    return dataclasses.replace(dataset, preprocessing=form)

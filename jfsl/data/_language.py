@@ -1,0 +1,70 @@
+"""The language of some texts, and their words."""
+
+import functools
+import logging
+import re
+import tempfile
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jfsl.data._texts import HAN, KANA
+
+_ENGLISH = "the and is are was of to it you my i for with not that this have how what can be on why please"
+# Common words of other languages in Latin letters, which are not also English ones.
+_OTHER = """
+    le les une est et je ne pas mon vous pour avec dans ce que qui du des au sur mes el los las una es por para con mi
+    su cómo qué del muy pero der das und ist ich nicht mein meine ein eine mit für wie zu wurde bitte il di che non
+    sono mio mia della gli não uma um meu minha você está het een ik niet mijn van voor och är jag inte det og ikke
+    jeg nie się jest na bir ve bu için yang dan saya tidak ini của không và tôi ei että olen
+"""
+_MARKERS = dict.fromkeys(_ENGLISH.split(), 1) | dict.fromkeys(_OTHER.split(), -1)
+_WORD = re.compile(rf"([{HAN}]+)|[^\W{HAN}]+(?:['\u2019-][^\W{HAN}]+)*")
+_SAMPLE, _OPENING = 2000, 1000
+
+
+def _language(text: str) -> str:
+    letters, han = sum(map(str.isalpha, text)), len(re.findall(f"[{HAN}]", text))
+    if re.search(f"[{KANA}]", text) or sum(c.isalpha() and c > "\u024f" for c in text) - han > letters / 4:
+        return "other"
+    if han > letters / 10:
+        return "chinese"
+    accents = sum("\xc0" <= c <= "\u024f" and c.isalpha() for c in text)
+    votes = sum(_MARKERS.get(word, 0) for word in re.findall(r"\w+", text.casefold()))
+    return "latin" if votes < min(accents, 1) else "english"
+
+
+def language(texts: Sequence[str] | np.ndarray) -> str:
+    """ "English", "Chinese", or "mixed", which stands for any other language too."""
+    written = [text[:_OPENING] for text in texts[:: max(1, len(texts) // _SAMPLE)] if text]
+    counts, total = Counter(map(_language, written)), max(len(written), 1)
+    if counts["chinese"] >= 0.7 * total:
+        return "Chinese"
+    return (
+        "mixed" if counts["chinese"] + counts["other"] >= 0.01 * total or counts["latin"] >= 0.1 * total else "English"
+    )
+
+
+@functools.cache
+def _segmenter() -> Any:
+    with warnings.catch_warnings(action="ignore"):  # jieba's source has invalid escapes.
+        import jieba
+
+    jieba.setLogLevel(logging.WARNING)
+    segmenter = jieba.Tokenizer()
+    with tempfile.TemporaryDirectory() as folder:  # By default it loads a file from the shared temporary folder.
+        segmenter.tmp_dir = folder
+        segmenter.initialize()
+    return segmenter
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Where each word starts and ends. Chinese is segmented by jieba."""
+    spans = []
+    for match in _WORD.finditer(text):
+        inner = _segmenter().tokenize(match[1]) if match[1] else [("", 0, len(match[0]))]
+        spans += [(match.start() + start, match.start() + end) for _, start, end in inner]
+    return spans

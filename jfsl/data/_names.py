@@ -1,0 +1,75 @@
+"""What a class's name and description say about it."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jfsl.data._arrays import label_text
+from jfsl.data._texts import HAN, clean, read_text
+from jfsl.errors import InputError, some
+from jfsl.source import Source
+
+Descriptions = Mapping[Any, str] | Sequence[Any] | str | os.PathLike[str] | Source
+
+
+def _in_words(name: str) -> str:
+    """`012.Card_notWorking` is "card not working". Capitals stay where a word has several, as in "PIN blocked"."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[_./|:-]+", " ", re.sub(r"^\d+[._)-]\s*", "", name))
+    return " ".join(word.lower() if word.istitle() else word for word in spaced.split())
+
+
+def class_texts(classes: Sequence[str], descriptions: Mapping[str, str]) -> list[str]:
+    """Each class's name in words, with its description. It is empty for a bare code, such as 001, B or class_7."""
+    stems = {name: re.sub(r"\d+|\b[a-z]$|\W", "", _in_words(name).casefold()) for name in classes}
+    sharing: dict[str, set[str]] = defaultdict(set)
+    for name, stem in stems.items():
+        sharing[stem].add(_in_words(name).casefold())
+
+    def meaning(name: str) -> str:
+        stem = stems[name]
+        telling = (len(stem) > 1 or re.match(f"[{HAN}]", stem)) and len(sharing[stem]) == 1
+        return _in_words(name) if telling else ""
+
+    return [": ".join(filter(None, (meaning(name), descriptions.get(name)))) for name in classes]
+
+
+def _from_file(source: Source) -> Iterable[tuple[object, object]] | object:
+    path = Path(source.location).expanduser()
+    if path.suffix.lower() == ".json":
+        try:
+            return json.loads(read_text(source, path, whole=False))
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path} is not valid JSON: {error}.") from None
+    from jfsl.data._columns import LABEL_NAMES, find
+    from jfsl.data._frames import read_frame
+    from jfsl.data._text_columns import cell_text
+
+    frame = read_frame(Source(path, encoding=source.encoding), lambda columns: columns).dropna(how="all")
+    columns = list(frame.columns)
+    label = next(
+        filter(None, (find(name, columns) for name in (source.label_column or "label", *LABEL_NAMES, "name"))), None
+    )
+    others = [name for name in columns if name != label]
+    text = find("description", others) or (others[0] if len(others) == 1 else None)
+    if not label or (others and not text):
+        raise InputError(f"{path} needs the columns label and description, but its header has {some(columns)}.")
+    names = [cell_text(cell) for cell in frame[label]]
+    if len(set(names)) < len(names):
+        raise InputError(f"{path} describes {some({name for name in names if names.count(name) > 1})} more than once.")
+    return dict(zip(names, map(cell_text, frame[text]), strict=True)) if text else names
+
+
+def read_descriptions(given: Descriptions | None) -> dict[str, str]:
+    """From a mapping of labels to descriptions, a list of labels, a JSON file of either, or a table."""
+    source = Source(given) if isinstance(given, str | os.PathLike) else given
+    found = _from_file(source) if isinstance(source, Source) else {} if source is None else source
+    if isinstance(found, list | tuple):
+        found = dict.fromkeys(map(label_text, found), "")
+    if not isinstance(found, Mapping) or not all(isinstance(text, str | None) for text in found.values()):
+        where = source.location if isinstance(source, Source) else "descriptions"
+        raise InputError(f'{where} must look like {{"label": "what it means", ...}}, or be a list of labels.')
+    return {label_text(label): clean(text or "") for label, text in found.items() if label_text(label)}

@@ -1,0 +1,112 @@
+"""Which of a table's columns hold the text, or the paths of pictures."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jfsl.data._columns import IDENTIFIER, find
+from jfsl.data._dataset import PICTURES, TEXTS, Preprocessing, objects
+from jfsl.data._images import picture_suffixes
+from jfsl.data._texts import HAN, KANA, clean
+from jfsl.errors import InputError, log, some
+from jfsl.source import Source
+from jfsl.text import unguarded
+
+# `input` is the column that `predict` and `suggest` write.
+TEXT_NAMES = ("text", "sentence", "utterance", "文本", "input")
+_PROSE = re.compile(rf"\w\W*\s\W*[^\W\d]{{2}}\S*\s+\S|[{HAN}{KANA}\u0e00-\u0e7f]{{4}}")  # three words, or their like
+_SENTENCE = re.compile(rf"(\S+\s+){{3}}\S|[{HAN}{KANA}].{{7}}")
+_ROWS_TO_TELL = 200
+
+
+def _strings(cells: pd.Series) -> list[str]:
+    """A sample of a column's cells, if most of them are text and not numbers; otherwise none."""
+    sample = cells.dropna().iloc[:: max(1, len(cells) // _ROWS_TO_TELL)]
+    texts = [cell for cell in sample if isinstance(cell, str) and not re.fullmatch(r"[-+\d.,eE\s]*|row \d+", cell)]
+    return texts if 2 * len(texts) > len(sample) else []
+
+
+def _names_pictures(texts: list[str]) -> bool:
+    suffixes = picture_suffixes()
+    return bool(texts) and all(os.path.splitext(text.strip())[1].lower() in suffixes for text in texts)  # noqa: PTH122
+
+
+def _guess(source: Source, like: Preprocessing | None, frame: pd.DataFrame, names: list[str]) -> list[str] | None:
+    strings = {name: _strings(frame[name]) for name in names}
+    wanted = like is not None and like.content == "texts"
+    usual = next(filter(None, (find(name, names) for name in TEXT_NAMES)), None)
+    if usual and (wanted or strings[usual] or len(names) == 1 == frame[usual].isna().all()):
+        return [usual]
+    prose = [name for name, texts in strings.items() if 2 * sum(bool(_PROSE.search(t)) for t in texts) > len(texts)]
+    pictures = [name for name, texts in strings.items() if _names_pictures(texts)]
+    data = [name for name in names if not IDENTIFIER.fullmatch(name)]
+    numeric = [name for name in data if not strings[name] and frame[name].notna().any()]
+    if like and like.pixels:
+        found = pictures
+    elif wanted or len(numeric) < 3:
+        found = list(dict.fromkeys(prose + pictures)) or [
+            name for name in data if strings[name] and (wanted or not numeric)
+        ]
+    else:
+        found = []
+    if len(found) > 1:
+        raise InputError(
+            f"{source.location}: the text could be in {some(found)}. Name the column with --text-column, or repeat "
+            "that option to join several."
+        )
+    if found and _SENTENCE.search(found[0]):
+        raise InputError(
+            f"{source.location}: the first row has {found[0][:60]!r}, which looks like a text and not a column's "
+            "name. Add a header row that says text, or confirm this one with --text-column."
+        )
+    if found and len(frame.columns) > 2 - (like is not None):
+        log.warning(f"{source.location}: the column {found[0]!r} is read as the input. --text-column names another.")
+    return found or None
+
+
+def text_columns(source: Source, like: Preprocessing | None, frame: pd.DataFrame, names: list[str]) -> list[str] | None:
+    """Those that the user or the model names, or else the one that looks like it. None for a table of numbers.
+
+    A table that has nothing but its labels is a list of class names, and its texts are empty.
+    """
+    remembered = like.text_columns or () if like else ()
+    if source.text_columns or (remembered and all(find(name, names) for name in remembered)) or len(remembered) > 1:
+        wanted = source.text_columns or remembered
+        if absent := [name for name in wanted if not find(name, list(frame.columns))]:
+            raise InputError(
+                f"{source.location} has no column {some(absent)}. It has {some(frame.columns)}. Name the columns "
+                "that hold the text with --text-column."
+            )
+        return [str(find(name, list(frame.columns))) for name in wanted]
+    if like and like.content == "numbers" and not like.pixels:
+        return None
+    return _guess(source, like, frame, names) if names else []
+
+
+def cell_text(cell: object) -> str:
+    """A cell as it was typed. A spreadsheet's 7.0 is 7."""
+    if isinstance(cell, list | dict | np.ndarray):
+        return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+    if pd.isna([cell])[0]:
+        return ""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(unguarded(cell))
+
+
+def joined(
+    source: Source, like: Preprocessing | None, frame: pd.DataFrame, names: list[str]
+) -> tuple[np.ndarray, Preprocessing]:
+    """Each row's text, with a line for each column; or its picture, beside the table or else in the working folder."""
+    columns = [
+        [clean(cell if isinstance(cell, str) and cell[:1] != "'" else cell_text(cell)) for cell in frame[name]]
+        for name in names
+    ]
+    texts = ["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)] if names else [""] * len(frame)
+    if (like and like.content == "texts") or not _names_pictures(texts):
+        return objects(texts), dataclasses.replace(TEXTS, text_columns=tuple(names))
+    folder = Path(source.location).parent
+    paths = [folder / text if (folder / text).is_file() else Path(text).expanduser() for text in texts]
+    return objects(paths), dataclasses.replace(PICTURES, text_columns=tuple(names))

@@ -1,0 +1,90 @@
+"""Running a head on one support and any number of queries."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PyTree
+
+from jfsl import heads
+from jfsl.engine._learner import Weights, count_rows, values_per_row
+from jfsl.episodes import Context, Query, Support, as_float
+
+_VALUES_PER_CALL = 2**27
+_SIZES = (512, 64, 8, 1)  # Queries are padded to one of these, so few programs serve every count.
+_MOST_FOLDS = 20
+
+
+def _context(weights: Weights) -> Context:
+    return Context(jax.random.key(0), weights.shared)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def adapt(head: heads.Head, weights: Weights, support: Support) -> Any:
+    """The head's state for this support."""
+    return head.adapt(weights.head, as_float(support), _context(weights))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _score(head: heads.Head, weights: Weights, state: Any, query: Query) -> Float[Array, "Q N"]:
+    return head.score(weights.head, state, as_float(query), _context(weights)).scores
+
+
+def _in_pieces(program: Callable[[Query], Array], features: PyTree[np.ndarray], way: int) -> np.ndarray:
+    count, parts = count_rows(features), []
+    sizes = [size for size in _SIZES if size == 1 or size * way * values_per_row(features) <= _VALUES_PER_CALL]
+    size = min((size for size in sizes if size >= count), default=sizes[0])
+    for first in range(0, count, size):
+        rows = np.arange(first, first + size)
+        query = Query(
+            jax.tree.map(functools.partial(np.take, indices=rows, axis=0, mode="clip"), features),
+            jnp.asarray(rows < count),
+        )
+        parts.append(np.asarray(program(query))[: count - first])
+    return np.concatenate(parts)
+
+
+def score(head: heads.Head, weights: Weights, state: Any, features: PyTree[np.ndarray], way: int) -> np.ndarray:
+    """The scores `[Q, N]` of these queries."""
+    # A head with parameters may pair every query with every class; the others multiply matrices.
+    pairs = way if weights.head else min(way, 32)
+    return _in_pieces(functools.partial(_score, head, weights, state), features, pairs)
+
+
+@jax.jit
+def neighbourhood(support: Support) -> heads.Neighbourhood:
+    return heads.neighbourhood(as_float(support))
+
+
+@jax.jit
+def _likeness(around: heads.Neighbourhood, query: Query) -> Float[Array, "Q R"]:
+    return heads.likeness(around, as_float(query.features))
+
+
+def likeness(around: heads.Neighbourhood, features: PyTree[np.ndarray]) -> Float[np.ndarray, "Q R"]:
+    """How alike each of these queries is to each example, and then to each name."""
+    return _in_pieces(functools.partial(_likeness, around), features, 32)
+
+
+def held_out(
+    head: heads.Head, weights: Weights, support: Support, state: Any, y: Int[np.ndarray, " S"]
+) -> Float[np.ndarray, "S N"]:
+    """The scores that each example gets from the others. They mean nothing for the only example of a class.
+
+    Without a closed form, each of up to 20 rounds holds out one example of every class, or an equal share of them.
+    """
+    if head.held_out:
+        return np.asarray(head.held_out(state))
+    order, sizes = np.argsort(y, kind="stable"), np.bincount(y)
+    ranks = np.empty_like(y)
+    ranks[order] = np.arange(len(y)) - np.searchsorted(y[order], y[order])
+    folds, scores = np.where(sizes[y] > 1, ranks % _MOST_FOLDS, -1), np.zeros(support.targets.shape, np.float32)
+    on_device = jax.device_put(support)
+    for fold in range(folds.max() + 1):
+        without = adapt(head, weights, on_device._replace(mask=jnp.asarray(folds != fold)))
+        features = jax.tree.map(lambda leaf, rows=folds == fold: leaf[rows], support.features)
+        scores[folds == fold] = score(head, weights, without, features, scores.shape[1])
+    return scores

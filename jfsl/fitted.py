@@ -1,0 +1,189 @@
+"""A classifier for the user's own classes: the encoded support, the head's state and its calibration."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int, PyTree
+
+from jfsl import engine, heads, store
+from jfsl.calibration import Rejection, log_probabilities
+from jfsl.data import Preprocessing
+from jfsl.episodes import Side, Support
+from jfsl.errors import InputError
+from jfsl.pipeline import Pipeline
+from jfsl.results import Review
+from jfsl.spec import Spec
+
+KIND = "fitted"
+
+
+class Labelled(NamedTuple):
+    """Encoded examples. `inputs` has each one's text, path or row, and `digests` tells it from all others."""
+
+    features: PyTree[np.ndarray]
+    labels: tuple[str, ...]
+    inputs: tuple[str, ...]
+    digests: tuple[str, ...]
+
+    def take(self, rows: Any) -> "Labelled":
+        rows = np.asarray(rows, int)
+        lists = (tuple(values[row] for row in rows.tolist()) for values in self[1:])
+        return Labelled(jax.tree.map(lambda leaf: leaf[rows], self.features), *lists)  # type: ignore[arg-type]
+
+    def extended(self, more: "Labelled") -> "Labelled":
+        features = jax.tree.map(lambda *leaves: np.concatenate(leaves), self.features, more.features)
+        return Labelled(features, *(a + b for a, b in zip(self[1:], more[1:], strict=True)))  # type: ignore[arg-type]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    """Make one with `jfsl.fit`, or open one with `jfsl.load`.
+
+    Attributes:
+        classes: the labels as typed, sorted. Probabilities come in this order.
+        descriptions: what the user said about each class.
+        names: each class's name and description, encoded as an example is.
+        units: the centre and spread by which numeric columns are standardised, where they are.
+        sharpness: the inverse temperature that turns scores into probabilities.
+        review: what leave-one-out says about the support.
+        label_types, reject: for `FewShotClassifier`: each label that was a number or a truth value, and its rate.
+    """
+
+    pipeline: Pipeline
+    classes: tuple[str, ...]
+    descriptions: Mapping[str, str]
+    examples: Labelled
+    names: Side | None = None
+    units: Float[np.ndarray, "2 d"] | None = None
+    state: Any = None
+    sharpness: float = 1.0
+    rejection: Rejection = Rejection((1.0, 1.0), ())  # noqa: RUF009
+    review: Review = Review()  # noqa: RUF009
+    label_types: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    reject: float | None = None
+    folder: Path | None = None
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.examples.labels):,} examples, {len(self.classes):,} classes"
+        return f"Fitted({self.spec.method_name} on {self.pipeline.encoder_name}: {counts})"
+
+    @property
+    def spec(self) -> Spec:
+        return self.pipeline.spec
+
+    @property
+    def weights(self) -> engine.Weights:
+        return self.pipeline.weights
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.pipeline.preprocessing
+
+    @functools.cached_property
+    def y(self) -> Int[np.ndarray, " S"]:
+        """Each example's position in `classes`."""
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        return np.array([numbers[label] for label in self.examples.labels], np.int32)
+
+    def _standardised(self, features: PyTree[np.ndarray]) -> PyTree[np.ndarray]:
+        return features if self.units is None else (features - self.units[:1]) / self.units[1:]
+
+    @property
+    def support(self) -> Support:
+        """As a head takes it. Where there are only names, one masked row keeps its arrays from being empty."""
+        y, features = (self.y, self.examples.features) if len(self.y) else (np.array([-1]), self.pipeline.blank(1))
+        way = np.arange(len(self.classes), dtype=np.int32)
+        targets = (y[:, None] == way).astype(np.float32)
+        return Support(self._standardised(features), targets, y >= 0, way >= 0, way, self.names)  # type: ignore[arg-type]
+
+    @functools.cached_property
+    def runner(self) -> tuple[heads.Head, engine.Weights]:
+        """The head and its weights, as the engine takes them."""
+        return self.spec.learner.head, jax.device_put(self.weights._replace(encoder={}))
+
+    @functools.cached_property
+    def _state(self) -> Any:
+        return jax.device_put(self.state)
+
+    @functools.cached_property
+    def _around(self) -> heads.Neighbourhood:
+        return engine.neighbourhood(self.support)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached functions, so that scikit-learn can pickle it."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def scores(self, features: PyTree[np.ndarray]) -> Float[np.ndarray, "Q N"]:
+        """The head's scores, from `pipeline.features`."""
+        scores = engine.score(*self.runner, self._state, self._standardised(features), len(self.classes))
+        if not np.isfinite(scores).all():
+            raise InputError("Some scores are not finite. Scale very large features down, or check your own functions.")
+        return scores
+
+    def probabilities(self, scores: Float[np.ndarray, "Q N"]) -> Float[np.ndarray, "Q N"]:
+        return np.exp(log_probabilities(scores, self.sharpness))
+
+    def likeness(self, features: PyTree[np.ndarray]) -> Float[np.ndarray, "Q R"]:
+        """How alike each query is to each example, and then to each class's name."""
+        return engine.likeness(self._around, self._standardised(features))[:, not len(self.y) :]
+
+    def _arrays(self) -> dict[str, Any]:
+        parts = {"examples": self.examples.features, "names": self.names, "units": self.units, "state": self.state}
+        return self.weights._asdict() | {KIND: parts}
+
+    def describe(self) -> dict[str, Any]:
+        """The contents of `model.json`."""
+        return {
+            "kind": KIND,
+            **self.spec.to_json(),
+            "versions": store.versions(),
+            "preprocessing": dataclasses.asdict(self.preprocessing),
+            "classes": self.classes,
+            "descriptions": dict(self.descriptions),
+            "label_types": dict(self.label_types),
+            "reject": self.reject,
+            "sharpness": self.sharpness,
+            "review": self.review.to_dict(),
+            "rejection": self.rejection._asdict(),
+            "examples": {name: getattr(self.examples, name) for name in Labelled._fields[1:]},
+        }
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write to a new or empty folder, the support's texts included. `overwrite` replaces a model, and no more."""
+        store.save(Path(folder).expanduser(), self.describe(), self._arrays(), overwrite)
+
+    def write(self, folder: Path) -> None:
+        """Write to a folder that the caller has claimed."""
+        store.write_model(folder, self.describe(), self._arrays())
+
+    @classmethod
+    def restore(cls, description: Mapping[str, Any], arrays: store.Arrays, spec: Spec, folder: Path) -> Self:
+        """The inverse of `save`."""
+        form, classes = Preprocessing(**description["preprocessing"]), tuple(description["classes"])
+        own = {name: array for name, array in arrays.items() if not name.startswith(f"{KIND}/")}
+        pipeline = Pipeline(spec, store.fill_weights(spec.learner, form.template, 2, own, folder), form)
+        lists = [tuple(description["examples"][name]) for name in Labelled._fields[1:]]
+        side = Side(pipeline.blank(len(classes)), np.ones(len(classes), bool))  # type: ignore[arg-type]
+        blank = cls(
+            pipeline,
+            classes,
+            description["descriptions"],
+            Labelled(pipeline.blank(len(lists[0])), *lists),
+            side if f"{KIND}/names/mask" in arrays else None,
+            np.ones((2, *form.shape), np.float32) if f"{KIND}/units" in arrays else None,
+            sharpness=float(description["sharpness"]),
+            rejection=Rejection(*(tuple(description["rejection"][name]) for name in Rejection._fields)),
+            review=Review(**description["review"]),
+            label_types=description["label_types"],
+            reject=description["reject"],
+            folder=folder,
+        )
+        state = engine.adapt.eval_shape(*blank.runner, blank.support)
+        parts = store.fill(dataclasses.replace(blank, state=state)._arrays(), arrays, folder)[KIND]
+        return dataclasses.replace(blank, **parts | {"examples": blank.examples._replace(features=parts["examples"])})

@@ -1,0 +1,48 @@
+"""Ridge regression in closed form, with each row's leave-one-out prediction."""
+
+import chex
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Bool, Float, Int
+
+from jfsl.heads._equations import matmul
+
+
+def _inverse_root(matrix: Float[Array, "m m"], ridge: float | Array) -> Float[Array, "m m"]:
+    """T with T'T = (matrix + ridge I)^-1."""
+    identity = jnp.eye(len(matrix), dtype=matrix.dtype)
+    return solve_triangular(jnp.linalg.cholesky(matrix + ridge * identity), identity, lower=True)
+
+
+def kernel_ridge_solve(
+    kernel: Float[Array, "S S"], targets: Float[Array, "S N"], mask: Bool[Array, " S"], ridge: float | Array
+) -> tuple[Float[Array, "S N"], Float[Array, "S N"]]:
+    """The coefficients, and what each row would be predicted without itself.
+
+    A = (K + ridge I)^-1,   coefficients = A Y,   held_out_i = Y_i - (A Y)_i / A_ii
+    """
+    chex.assert_shape(kernel, (len(targets), len(targets)))
+    targets = jnp.where(mask[:, None], targets, 0)
+    root = _inverse_root(jnp.where(mask[:, None] & mask[None], kernel, 0), ridge)
+    coefficients = matmul(root.T, matmul(root, targets))
+    return coefficients, targets - coefficients / jnp.square(root).sum(0)[:, None]
+
+
+def landmark_ridge_solve(
+    kernel: Float[Array, "S B"],
+    landmarks: Int[Array, " B"],
+    targets: Float[Array, "S N"],
+    mask: Bool[Array, " S"],
+    ridge: float | Array,
+) -> tuple[Float[Array, "B N"], Float[Array, "S N"]]:
+    """The same from the kernel's columns for some rows only (Nystrom's method), in memory that is linear in `S`."""
+    targets = jnp.where(mask[:, None], targets, 0)
+    kernel = jnp.where(mask[:, None] & mask[landmarks][None], kernel, 0)
+    whiten = _inverse_root(kernel[landmarks], 1e-6 * len(landmarks)).T  # Repeated examples make it singular.
+    features = matmul(kernel, whiten)
+    root = _inverse_root(matmul(features.T, features), ridge)
+    scaled = matmul(features, root.T)
+    solution = matmul(scaled.T, targets)
+    leverage = jnp.square(scaled).sum(1, keepdims=True)
+    held_out = (matmul(scaled, solution) - leverage * targets) / (1 - leverage)
+    return matmul(whiten, matmul(root.T, solution)), held_out

@@ -1,0 +1,108 @@
+"""The way from examples to the features that a head takes: pretrained encoders, the method's own, and n-grams."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, PyTree
+
+from jfsl import engine
+from jfsl.data import BUCKETS, Dataset, Preprocessing, load_data, ngram_vectors
+from jfsl.encoders import identity
+from jfsl.episodes import Context, TextFeatures
+from jfsl.errors import InputError
+from jfsl.pretrained import NGRAMS, stage_vectors
+from jfsl.spec import Spec
+
+Advance = Callable[[int], None] | None
+_VALUES_PER_CHUNK = 2**23
+
+
+def frozen(dataset: Dataset, precision: str, advance: Advance = None, unit: bool = True) -> Float[np.ndarray, "n ..."]:
+    """What the method's own encoder meets: the examples, or their pretrained vectors end to end, each of length one."""
+    stages, parts = dataset.preprocessing.pretrained, []
+    for stage in stages:
+        # Progress follows the last and slowest encoder.
+        z = stage_vectors(stage, dataset.x, precision, advance if stage is stages[-1] else None)
+        parts.append(z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12) if unit else z)
+    return np.concatenate(parts, 1) if stages else dataset.x
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pipeline:
+    """A method, its weights, and the form of its examples."""
+
+    spec: Spec
+    weights: engine.Weights
+    preprocessing: Preprocessing
+    precision: str = "auto"
+
+    @property
+    def encoder_name(self) -> str:
+        """As `--encoder` takes it."""
+        names = [stage.name for stage in self.preprocessing.pretrained]
+        return "+".join(names if names and self.spec.encoder == "identity" else [*names, self.spec.encoder_name])
+
+    @property
+    def _with_ngrams(self) -> bool:
+        form = self.preprocessing
+        return form.content == "texts" and bool(dict(self.spec.options).get("ngrams")) and NGRAMS not in form.pretrained
+
+    def _views(self, x: Any) -> PyTree:
+        """Several encoders' vectors stay apart for a head that weighs them, unless an encoder has joined them."""
+        edges = np.cumsum([stage.width for stage in self.preprocessing.pretrained])[:-1]
+        return tuple(np.split(x, edges, 1)) if len(edges) and self.spec.encoder == "identity" else x
+
+    def encode(self, dataset: Dataset, advance: Advance = None) -> PyTree[np.ndarray]:
+        """The encoder's features of every example, which are refused unless finite."""
+        if self.preprocessing.pretrained:
+            x, advance = (
+                frozen(dataclasses.replace(dataset, preprocessing=self.preprocessing), self.precision, advance),
+                None,
+            )
+        else:
+            x = (
+                load_data(dataset, like=self.preprocessing, labelled=False).x
+                if dataset.x.dtype == object
+                else dataset.x
+            )
+        encoder = self.spec.learner.encoder
+        features = self._views(x) if encoder is identity() else engine.embed(encoder, self.weights, x, advance)
+        for leaf in jax.tree.leaves(features):
+            if leaf is not dataset.x and not (finite := np.isfinite(leaf.reshape(len(leaf), -1)).all(1)).all():
+                raise InputError(
+                    f"{dataset.source}, {dataset.inputs[finite.argmin()]}: the encoder gave features that are not "
+                    "finite. Check the size of that example's values, and the encoder."
+                )
+        return features
+
+    def for_head(self, dataset: Dataset, encoded: PyTree[np.ndarray]) -> PyTree[np.ndarray]:
+        return TextFeatures(encoded, ngram_vectors(dataset.x)) if self._with_ngrams else encoded
+
+    def features(self, dataset: Dataset, advance: Advance = None) -> PyTree[np.ndarray]:
+        """What the head takes."""
+        return self.for_head(dataset, self.encode(dataset, advance))
+
+    def blank(self, count: int) -> PyTree[np.ndarray]:
+        """Zeros in the structure of `count` examples' features."""
+        x, encoder = self.preprocessing.template, self.spec.learner.encoder
+
+        def apply(weights: engine.Weights) -> PyTree:
+            context = Context(jax.random.key(0), weights.shared)
+            return encoder.apply(weights.encoder, jax.numpy.zeros((1, *x.shape[1:])), jax.numpy.ones(1, bool), context)[
+                0
+            ]
+
+        shapes = self._views(x) if encoder is identity() else jax.eval_shape(apply, self.weights)
+        shapes = TextFeatures(shapes, np.empty((0, BUCKETS), np.float32)) if self._with_ngrams else shapes
+        return jax.tree.map(lambda leaf: np.zeros((count, *leaf.shape[1:]), leaf.dtype), shapes)
+
+    def chunks(self, dataset: Dataset, most: int = 2048) -> Iterator[Dataset]:
+        """The data set in pieces, so that its pictures and features are never all in memory."""
+        form = self.preprocessing
+        size = min(most, 256 if form.content == "images" else 2048, max(1, _VALUES_PER_CHUNK // math.prod(form.shape)))
+        for first in range(0, len(dataset), size):
+            yield dataset.take(range(first, min(first + size, len(dataset))))

@@ -1,0 +1,18 @@
+"""Published text and image models in JAX, read from safetensors."""
+
+from jfsl.pretrained._base import Pretrained, choose_precision
+from jfsl.pretrained._bert import Tokens
+from jfsl.pretrained._choice import NGRAMS, check_language, split_encoder, stage_vectors, with_pretrained
+from jfsl.pretrained._load import load
+
+__all__ = [
+    "NGRAMS",
+    "Pretrained",
+    "Tokens",
+    "check_language",
+    "choose_precision",
+    "load",
+    "split_encoder",
+    "stage_vectors",
+    "with_pretrained",
+]

@@ -1,0 +1,100 @@
+"""Finding a model's files: in a folder, in the Hugging Face cache, or on the hub."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jfsl.errors import InputError, log
+
+CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
+_SETTINGS = ["*.json", "vocab.txt"]
+_OTHER_FORMATS = ["onnx/*", "openvino/*", "coreml/*"]
+_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_OFFLINE = (
+    "Or do without a download: `--encoder ngrams` for texts, and `--encoder identity` or a model from "
+    "`jfsl train` for images."
+)
+
+
+class Snapshot(NamedTuple):
+    """A model's files. `revision` is its commit on the hub, or a digest of a local folder."""
+
+    name: str
+    revision: str
+    folder: Path
+
+    def settings(self, file: str, default: Any = None) -> Any:
+        """The contents of a JSON file, or `default` where there is one and the file is absent."""
+        path = self.folder / file
+        if default is not None and not path.is_file():
+            return default
+        try:
+            return json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self.name}: {file} is missing or damaged ({error}). Fetch the model again.") from None
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted({*folder.glob("[!.]*"), *folder.glob("[0-9]_*/[!.]*")}):
+        if path.suffix in (".json", ".safetensors") or path.name == "vocab.txt":
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]
+
+
+def _download(name: str, revision: str | None, patterns: list[str], last: str) -> Path:
+    """The snapshot's folder. The hub is asked only if the cache lacks the file `last`, which is fetched last."""
+    import huggingface_hub as hub
+
+    if isinstance(cached := hub.try_to_load_from_cache(name, last, revision=revision), str):
+        return Path(cached).parent
+    try:
+        if patterns:
+            log.warning(f"Downloading {name} from the Hugging Face hub. This is done once.")
+            folder = hub.snapshot_download(
+                name, revision=revision, allow_patterns=patterns, ignore_patterns=[last, *_OTHER_FORMATS]
+            )
+            revision = Path(folder).name
+        return Path(hub.hf_hub_download(name, last, revision=revision)).parent
+    except Exception as error:  # The hub passes on the errors of whichever HTTP client it uses.
+        status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
+        if status is None and hasattr(error, "response"):
+            status = getattr(error.response, "status_code", None)
+        if status in (401, 403, 404):
+            raise InputError(
+                f"{name} is no folder here, and the Hugging Face hub has no such model with a {last} that you may "
+                f"read (HTTP {status}). Check the name and the revision. {_OFFLINE}"
+            ) from None
+        pinned = f" --revision {revision}" if revision else ""
+        raise InputError(
+            f"{name} is not on this machine, and cannot be downloaded ({type(error).__name__}). Where there is a "
+            f"network, run `hf download {name}{pinned} --include '*.json' --include '*.safetensors' --local-dir DIR`, "
+            f"copy DIR here and give --encoder DIR. {_OFFLINE}"
+        ) from None
+
+
+def locate(name: str, revision: str | None) -> Snapshot:
+    """A local folder, or else a model of the hub, whose weights are left to `fetch_weights`."""
+    folder = Path(name).expanduser()
+    if (folder / CONFIG).is_file():
+        found = Snapshot(str(folder.resolve()), _digest(folder), folder.resolve())
+        if revision not in (None, found.revision):
+            raise InputError(f"The files in {folder} have changed since they were used. Restore them, or fit anew.")
+        return found
+    if folder.is_dir() or not _NAME.fullmatch(name):
+        raise InputError(f"{name} is neither a folder with a {CONFIG} nor a Hugging Face name, such as owner/model.")
+    folder = _download(name, revision, [], CONFIG)
+    return Snapshot(name, folder.name, folder)
+
+
+def fetch_weights(snapshot: Snapshot) -> None:
+    """Make sure that all of a model's files are in its folder."""
+    if not Path(snapshot.name).is_absolute():
+        _download(snapshot.name, snapshot.revision, [*_SETTINGS, f"*/{WEIGHTS}"], WEIGHTS)
+    if not (snapshot.folder / WEIGHTS).is_file():
+        raise InputError(
+            f"{snapshot.name} has no {WEIGHTS}. Pickled and sharded weights are not read: save them as one such file."
+        )

@@ -1,0 +1,134 @@
+"""A text model with its own tokeniser, prompt, length limit and pooling."""
+
+import dataclasses
+import functools
+import itertools
+import re
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from jfsl import engine
+from jfsl.errors import InputError
+from jfsl.pretrained._base import Examples, Pretrained
+from jfsl.pretrained._bert import Bert, Pooling, Tokens
+from jfsl.pretrained._hub import CONFIG, TOKENIZER, WEIGHTS, Snapshot
+from jfsl.pretrained._tokens import TEXTS_PER_ROW, Windows, as_tokens, pack
+from jfsl.pretrained._weights import Params, Tensors, check_setting, shape_of
+
+_TOKENS_PER_BATCH = {"cpu": 768}  # Small enough for the activations to stay in the cache.
+_MODES = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
+_ACTIVATIONS = {"torch.nn.modules.activation.Tanh": True, "torch.nn.modules.linear.Identity": False}
+# E5 names its prompt only in its model card, which asks for this one wherever vectors serve as features.
+_E5 = re.compile(r"(^|[/_-])e5-(small|base|large)(?!.*instruct)[^/\\]*$", re.IGNORECASE)
+
+
+def _merge(vectors: Any, sizes: Any) -> Any:
+    """The mean of a text's windows `[W, d]`, weighted by their sizes `[W]`, and as long as they are on average."""
+    shares = sizes / sizes.sum()
+    mean = (shares[:, None] * vectors).sum(0)
+    return mean * (shares * ((vectors**2).sum(1) + 1e-24) ** 0.5).sum() / ((mean**2).sum() + 1e-24) ** 0.5
+
+
+class TextModel(Pretrained):
+    takes, chunk = "texts", 1024
+
+    def __init__(self, snapshot: Snapshot, precision: str) -> None:
+        super().__init__(snapshot, precision)
+        config, sentence = snapshot.settings(CONFIG), snapshot.settings("sentence_bert_config.json", {})
+        check_setting(self.name, config, "position_embedding_type", ("absolute", None))
+        check_setting(self.name, config, "is_decoder", (False,))
+        if not (snapshot.folder / TOKENIZER).is_file():
+            raise InputError(
+                f"{self.name} has no {TOKENIZER}. Write one with transformers: "
+                "AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER)."
+            )
+        # All but BERT number their positions from after the padding token's id.
+        unused = 0 if config["model_type"] == "bert" else config.get("pad_token_id", 1) + 1
+        positions = config["max_position_embeddings"] - unused
+        own_limit = snapshot.settings("tokenizer_config.json", {}).get("model_max_length")
+        self.limit = int(min(sentence.get("max_seq_length") or own_limit or positions, positions))
+        self.lower, self.prompt = bool(sentence.get("do_lower_case")), self._prompt()
+        self.projections: list[str] = []
+        shape = shape_of(self.name, config, config["intermediate_size"], precision=precision)
+        self.module = Bert(shape, config["vocab_size"], positions, config["model_type"] == "mpnet", self._pooling())
+        self.width = [shape.width, *(width for width, _ in self.module.pooling.projections)][-1]
+
+    def _prompt(self) -> str:
+        settings = self.snapshot.settings("config_sentence_transformers.json", {})
+        prompts = settings.get("prompts") or {}
+        stated = prompts.get(settings.get("default_prompt_name")) or prompts.get("classification")
+        return stated or ("query: " if _E5.search(self.name) else "")
+
+    def _pooling(self) -> Pooling:
+        """The steps that follow the transformer. A model that lists none takes the mean of its tokens."""
+        pooling = Pooling()
+        for step in self.snapshot.settings("modules.json", []):
+            kind = {"module": step["type"].rpartition(".")[2]}
+            check_setting(self.name, kind, "module", ("Transformer", "Pooling", "Dense", "Normalize"))
+            if kind["module"] in ("Pooling", "Dense") and not re.fullmatch(r"\w+", step["path"]):
+                raise InputError(f"{self.name}: modules.json names {step['path']!r}, which is not one of its folders.")
+            if kind["module"] == "Pooling":
+                config = self.snapshot.settings(f"{step['path']}/{CONFIG}")
+                flags = [key.removeprefix("pooling_mode_") for key in config if config[key] is True]
+                modes = "+".join(_MODES.get(flag, flag) for flag in flags if flag != "include_prompt")
+                mode = check_setting(self.name, {"pooling_mode": modes} | config, "pooling_mode", _MODES.values())
+                skip = self._windows.opening if self.prompt and not config.get("include_prompt", True) else 0
+                pooling = Pooling(mode, skip)
+            elif kind["module"] == "Dense":
+                config = self.snapshot.settings(f"{step['path']}/{CONFIG}")
+                squash = _ACTIVATIONS[check_setting(self.name, config, "activation_function", _ACTIVATIONS)]
+                layers = (*pooling.projections, (config["out_features"], squash))
+                pooling = dataclasses.replace(pooling, projections=layers)
+                self.projections.append(step["path"])
+            elif kind["module"] == "Normalize":
+                pooling = dataclasses.replace(pooling, normalise=True)
+        return pooling
+
+    @functools.cached_property
+    def _windows(self) -> Windows:
+        try:
+            return Windows(self.snapshot.folder / TOKENIZER, self.limit, self.prompt, self.lower)
+        except Exception as error:  # tokenizers raises plain exceptions.
+            raise InputError(f"{self.name}: {TOKENIZER} is damaged ({error}). Fetch the model again.") from None
+
+    def _convert(self) -> Params:
+        folder = self.snapshot.folder
+        layers = (Tensors(folder / path / WEIGHTS).dense("linear") for path in self.projections)
+        return self.module.convert(Tensors(folder / WEIGHTS)) | {f"projection{i}": p for i, p in enumerate(layers)}
+
+    def _sample(self) -> Tokens:
+        return as_tokens([[0]], [[0]], 1)
+
+    def _content(self, example: str) -> bytes:
+        return example.encode()
+
+    def inputs(self, examples: Examples) -> Tokens:
+        """Tokens `[n, windows, length]`, padded to the longest text."""
+        texts = self._windows(list(examples))
+        most = max(map(len, texts))
+        windows = [window for text in texts for window in (*text, *[[]] * (most - len(text)))]
+        tokens = as_tokens(windows, [[i] for i in range(len(windows))], max(map(len, windows)))
+        return jax.tree.map(lambda leaf: leaf.reshape(len(texts), most, -1), tokens)
+
+    def apply(self, params: Params, inputs: Tokens) -> Float[Array, "n d"]:
+        rows = jax.tree.map(lambda leaf: leaf.reshape(-1, leaf.shape[2]), inputs)
+        vectors = self.module.apply({"params": params}, rows).reshape(*inputs.ids.shape[:2], -1)
+        return jax.vmap(_merge)(vectors, (inputs.slots >= 0).sum(2))
+
+    def _encode(self, examples: Examples) -> Float[np.ndarray, "n d"]:
+        texts = self._windows(list(examples))
+        windows = [window for text in texts for window in text]
+        sizes = [len(window) for window in windows]
+        layout = list(pack(sizes, _TOKENS_PER_BATCH.get(jax.default_backend(), 2**14)))
+        batches = (as_tokens(windows, rows, length) for rows, length in layout)
+        outputs = engine.embed_batches(self.module.clone(texts=TEXTS_PER_ROW), self._frozen, batches)
+        vectors = np.empty((len(windows), self.width), np.float32)
+        for (rows, _), output in zip(layout, outputs, strict=True):
+            for numbers, row in zip(rows, output, strict=True):
+                vectors[numbers] = row[: len(numbers)]
+        spans = itertools.pairwise(itertools.accumulate(map(len, texts), initial=0))
+        merged = [vectors[a] if b == a + 1 else _merge(vectors[a:b], np.array(sizes[a:b])) for a, b in spans]
+        return np.array(merged, np.float32)

@@ -1,0 +1,69 @@
+"""Rows for a program or a spreadsheet: the answers of `predict`, and the picks of `suggest`."""
+
+import csv
+import dataclasses
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TextIO
+
+from jfsl.files import write_whole
+from jfsl.text import guarded
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Sheet:
+    """Columns by name, as in `sheet["label"]`. The first two are `input` and `label`."""
+
+    columns: Mapping[str, Sequence[Any]]
+
+    @classmethod
+    def of(cls, own: Mapping[str, Sequence[Any]], carried: Mapping[str, Sequence[Any]]) -> Self:
+        """The input's columns follow jfsl's own. One whose name is taken gets the prefix "input_"."""
+        columns = dict(own)
+        for name, cells in carried.items():
+            while name.casefold() in map(str.casefold, columns):
+                name = f"input_{name}"
+            columns[name] = cells
+        return cls(columns)
+
+    def __len__(self) -> int:
+        return len(self.columns["input"])
+
+    def __getitem__(self, name: str) -> Sequence[Any]:
+        return self.columns[name]
+
+    def __repr__(self) -> str:
+        return f"Sheet({len(self):,} rows: {', '.join(self.columns)})"
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*self.columns.values(), strict=True)]
+
+    def to_frame(self) -> Any:
+        """As a pandas data frame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns)
+
+    def write(self, file: TextIO, for_spreadsheets: bool = False) -> None:
+        """As CSV. For spreadsheets, a cell that would run as a formula gets an apostrophe, which jfsl reads past."""
+
+        def cell(value: Any) -> Any:
+            return f"{value:.6g}" if isinstance(value, float) else guarded(value) if for_spreadsheets else value
+
+        # A spreadsheet that splits at semicolons would find a formula inside an unquoted cell.
+        quoting: Any = csv.QUOTE_ALL if for_spreadsheets else csv.QUOTE_MINIMAL
+        writer = csv.writer(file, lineterminator="\r\n" if for_spreadsheets else "\n", quoting=quoting)
+        writer.writerow(map(cell, self.columns))
+        writer.writerows(map(cell, row) for row in zip(*self.columns.values(), strict=True))
+
+    def save(self, path: Path) -> None:
+        """As a CSV file for spreadsheets, with the byte-order mark by which they know UTF-8."""
+
+        def fill(file: Any) -> None:
+            text = io.TextIOWrapper(file, "utf-8-sig", errors="backslashreplace", newline="")
+            self.write(text, for_spreadsheets=True)
+            text.detach()
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole({path: fill})
