@@ -1,5 +1,6 @@
 import os
 import socket
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from PIL import Image
 
 import jfsl
+from jfsl import registry
+from tests import tiny
 from tests.samples import QUICK, vectors
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -14,13 +17,32 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_default_matmul_precision", "highest")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+STAND_INS = {
+    "minilm": "bert",
+    "mpnet": "mpnet",
+    "multilingual": "xlm-roberta",
+    "bert-chinese": "max",
+    "dinov2": "dinov2",
+}
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    return {name: make(folder / name) for name, make in tiny.MODELS.items()}
+
 
 @pytest.fixture(autouse=True)
-def offline(monkeypatch, tmp_path):
-    """No test reaches beyond this machine, or uses the user's cache folder."""
+def offline(monkeypatch, tmp_path, request, tiny_models):
+    """No test uses jfsl's cache folder. Unless it is marked `downloads`, a test reaches nothing beyond this machine,
+    and tiny models stand in for the published ones."""
     monkeypatch.setenv("JFSL_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("JFSL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "compiled"))
+    if request.node.get_closest_marker("downloads"):
+        return
+    for name, kind in STAND_INS.items():
+        monkeypatch.setitem(registry.PRETRAINED, name, replace(registry.PRETRAINED[name], name=str(tiny_models[kind])))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     look_up = socket.getaddrinfo
 

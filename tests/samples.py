@@ -1,5 +1,7 @@
 """Small inputs that several test files share."""
 
+import csv
+
 import jax
 import numpy as np
 
@@ -49,3 +51,24 @@ def scrambled(shapes, seed=0):
         return (np.abs(values) + 0.5 if "var" in str(path[-1]) else values).astype(np.float32)
 
     return jax.tree.map_with_path(leaf, shapes)
+
+
+TOPICS = {
+    "billing": ("invoice", "refund", "payment", "charged", "receipt"),
+    "weather": ("raining", "sunshine", "forecast", "thunder", "snowfall"),
+    "sport": ("football", "goalkeeper", "referee", "stadium", "league"),
+}
+
+
+def tickets(size=8, seed=0, topics=TOPICS):
+    """Short texts with three words of their class and one of none. No two are the same."""
+    rng, rows = np.random.default_rng(seed), []
+    for label, words in topics.items():
+        rows += [(f"the {' '.join(rng.choice(words, 3, replace=False))} is n{seed}x{i}", label) for i in range(size)]
+    return [text for text, _ in rows], [label for _, label in rows]
+
+
+def write_csv(path, encoding="utf-8", delimiter=",", **columns):
+    with path.open("w", newline="", encoding=encoding) as file:
+        csv.writer(file, delimiter=delimiter).writerows([columns, *zip(*columns.values(), strict=True)])
+    return path

@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 
 from experiments.report import machine
-from experiments.speed import evaluation, training
+from experiments.speed import classifying, evaluation, training
 
 BENCHMARKS = {"evaluation": evaluation.speed, "training": training.speed, "memory": evaluation.memory}
+BENCHMARKS |= {"embedding": classifying.embedding, "fitting": classifying.fitting, "classes": classifying.many_classes}
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("benchmarks", nargs="*", metavar="BENCHMARK", help=f"any of {', '.join(BENCHMARKS)}")
@@ -19,7 +20,7 @@ arguments = parser.parse_args()
 if unknown := set(arguments.benchmarks) - set(BENCHMARKS):
     parser.error(f"unknown benchmark {unknown.pop()!r}")
 
-print(f"Budget: {arguments.budget}. {machine('jax', 'torch', 'easyfsl')}.")
+print(f"Budget: {arguments.budget}. {machine('jax', 'torch', 'easyfsl', 'sentence-transformers', 'setfit')}.")
 for name in arguments.benchmarks or BENCHMARKS:
     with tempfile.TemporaryDirectory() as folder:
         print(f"\n{BENCHMARKS[name](Path(folder), arguments.budget == 'full')}", flush=True)

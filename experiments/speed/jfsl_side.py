@@ -1,6 +1,8 @@
 """The programs on jfsl's side that are not one of its commands."""
 
+import json
 import time
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -43,3 +45,12 @@ def train_conv4(shape: list[int], way: int, shot: int, query: int, steps: int, o
     last = next(progress for progress in loop if progress.step >= 2 + steps)
     seconds = (time.perf_counter() - began) / (last.step - 2)
     return {"seconds": seconds, "losses": [first.loss_sum, second.loss_sum - first.loss_sum]}
+
+
+def embed(name: str, examples: str, precision: str, out: str) -> float:
+    """The seconds for all examples, after a few have warmed the model up. The cache must be off."""
+    model, items = jfsl.pretrained.load(name, precision=precision), json.loads(Path(examples).read_text())
+    model.embed(items[::10])
+    began = time.perf_counter()
+    np.save(out, model.embed(items))
+    return time.perf_counter() - began

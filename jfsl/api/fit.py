@@ -52,8 +52,8 @@ def _new_pipeline(request: Request, support: Data, descriptions: Mapping[str, st
 
     def more(dataset: Dataset) -> Sequence[str]:
         """Names decide the language only where there is nothing else."""
-        written = any(dataset.x) and bool(dataset.classes)
-        return [*request.texts(dataset), *(() if written else class_texts(dataset.classes, descriptions))]
+        written = any(dataset.x) and bool(dataset.present)
+        return [*request.texts(dataset), *(() if written else class_texts(dataset.present, descriptions))]
 
     if model:
         dataset = load_data(support, like=model.preprocessing, labelled=False, decode=False)
@@ -85,14 +85,14 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
         pipeline, dataset = _new_pipeline(request, support, descriptions)
     dataset = labelled_rows(dataset, request.shot, request.seed)
 
-    known = {*dataset.classes, *(earlier.classes if earlier else ())}
+    known = {*dataset.present, *(earlier.classes if earlier else ())}
     if new := sorted(descriptions.keys() - known):
         log.warning(f"{some(new)} will be known by name and description alone, for want of examples.")
     classes, descriptions = tuple(sorted({*known, *new})), {**(earlier.descriptions if earlier else {}), **descriptions}
     check_classes(classes, len(dataset) + (len(earlier.y) if earlier else 0), dataset.source)
     examples = encoded_examples(pipeline, dataset, earlier, request.progress)
     if earlier:  # A class that has lost its last example to a new label goes with it.
-        gone = set(earlier.examples.labels) - {*examples.labels, *dataset.classes, *descriptions}
+        gone = set(earlier.examples.labels) - {*examples.labels, *dataset.present, *descriptions}
         classes = tuple(name for name in classes if name not in gone)
         check_classes(classes, len(examples.labels), dataset.source)
     names = encoded_names(pipeline, classes, descriptions, examples)

@@ -4,6 +4,7 @@ from jfsl.data._arrays import label_text
 from jfsl.data._carried import columns_of, names_of
 from jfsl.data._conform import as_pictures
 from jfsl.data._dataset import TEXTS, Dataset, Preprocessing, Stage, objects
+from jfsl.data._download import data_folder
 from jfsl.data._images import picture_bytes, read_images
 from jfsl.data._language import language, word_spans
 from jfsl.data._load import Data, load_data
@@ -24,6 +25,7 @@ __all__ = [
     "as_pictures",
     "class_texts",
     "columns_of",
+    "data_folder",
     "draw_splits",
     "label_text",
     "language",

@@ -19,7 +19,8 @@ _GAMMAS = (1.5, 0.5, 4.0, 12.0)
 _RIDGES = (0.15, 0.02, 0.8)
 _PRIORS = (0.3, 0.0, 1.0)
 _ROWS_TO_TUNE = 1536
-_BALANCE = 0.15
+_HALF_KNOWN = 12.0  # With so many examples, the estimate for a new one of the class is about half its target.
+_LONE_NAME = 0.75  # What a name is worth, in examples, to a class that has none.
 _SHARPNESS = (2.0, 0.4)  # From `python -m experiments.calibration`.
 
 
@@ -86,6 +87,13 @@ def _kernel(a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: Array) -> Flo
     return jnp.exp(-gamma / 2 * eq.squared_distances(a, b))
 
 
+def _balance(examples: Float[Array, " N"], rows: Float[Array, " N"]) -> Float[Array, " N"]:
+    """Larger targets for small classes, which would otherwise hardly ever be the answer."""
+    sizes, present = jnp.where(examples > 0, rows, _LONE_NAME), rows > 0
+    mean = jnp.where(present, sizes, 0).sum() / jnp.maximum(present.sum(), 1)
+    return (1 + _HALF_KNOWN / sizes) / (1 + _HALF_KNOWN / jnp.maximum(mean, _LONE_NAME))
+
+
 def _solve(
     points: Float[Array, "R d"], wanted: Float[Array, "R k"], rows: Rows, settings: Settings, landmarks: int
 ) -> tuple[Float[Array, "B d"], Float[Array, "B k"], Float[Array, "R k"]]:
@@ -141,9 +149,8 @@ def kernel_ridge(
         added = jnp.square(profiles).sum() / jnp.maximum(counts.sum(), 1)
         settings = settings._replace(gamma=settings.gamma / (1 + added))
 
-        # Small classes get larger targets. The solve is linear, so the names' prior is fitted beside the targets,
-        # and its weight chosen afterwards.
-        targets = rows.targets * ((counts.sum() / jnp.maximum((counts > 0).sum() * counts, 1)) ** _BALANCE)[None]
+        # The solve is linear, so the names' prior is fitted beside the targets, and its weight chosen afterwards.
+        targets = rows.targets * _balance(rows.targets[:size].sum(0), counts)[None]
         prior = z[size:]
         wanted = jnp.concatenate([targets, eq.matmul(z, prior.T)], 1)
         basis, solution, left_out = _solve(jnp.concatenate([z, profiles], 1), wanted, rows, settings, landmarks)

@@ -73,7 +73,7 @@ def _names_agree(views: Views, names: Views, targets: Float[Array, "S N"], named
         products -= products.sum(axis, keepdims=True) / count
     products = jnp.where(pairs, products, 0)
     chance = jnp.sqrt(jnp.square(products).sum() / jnp.maximum(count - 1, 1))  # the trace's deviation over all orders
-    return (count < 2) | (jnp.trace(products) > jnp.minimum(0.5 * jnp.sqrt(count - 1.0), 2) * chance)
+    return (count < 2) | (jnp.trace(products) > jnp.minimum(0.7 * jnp.sqrt(count - 1.0), 4) * chance)
 
 
 def _frame(views: Views, mask: Bool[Array, " rows"]) -> Frame:

@@ -31,7 +31,7 @@ def test_one_part_of_the_split(run):
 
 
 def test_the_identity_flattens_images(image_folder):
-    embedded = jfsl.embed(image_folder)
+    embedded = jfsl.embed(image_folder, encoder="identity")
     assert_close(embedded.x, jfsl.load_data(image_folder).x.reshape(60, -1) / 255)
     assert embedded.inputs[7] == "class1/1.png"
 

@@ -1,3 +1,4 @@
+import io
 import json
 import signal
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from jfsl import registry
 from jfsl.cli.main import run as run_command
 from jfsl.cli.options import parse_set
-from tests.samples import vectors
+from tests.samples import tickets, vectors, write_csv
 
 SIZES = ["--way", "3", "--shot", "2", "--query", "3"]
 SMALL = ["--set", "encoder.hidden=32", "--set", "encoder.layers=1", "--set", "encoder.width=8"]
@@ -103,3 +104,29 @@ def test_after_ctrl_c_and_a_kill_resuming_gives_the_unbroken_weights(jfsl, tmp_p
     assert jfsl(*train, tmp_path / "broken", "--resume")[0] == 0
     for name in ("weights.safetensors", "model.json"):
         assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "unbroken" / name).read_bytes()
+
+
+def test_the_commands_that_classify(jfsl, tmp_path):
+    (texts, labels), (queries, truth) = tickets(), tickets(2, 1)
+    support = write_csv(tmp_path / "s.csv", "gb18030", note=texts, kind=labels)
+    new = write_csv(tmp_path / "q.csv", note=queries, kind=truth)
+    reading, model = ["--encoding", "gb18030", "--label-column", "kind", "--encoder", "ngrams"], tmp_path / "m"
+
+    status, printed = jfsl("predict", support, new, *reading, "--query-encoding", "utf-8", "--top-k", 2)
+    rows = pd.read_csv(io.StringIO(printed))
+    assert not status and list(rows.columns[:3]) == ["input", "label", "probability"]
+    assert (rows.input.tolist(), rows.label.tolist()) == (queries, truth)
+    assert json.loads(jfsl("fit", support, "--out", model, *reading, "--json")[1])["accuracy"] == 1
+    assert [row["label"] for row in json.loads(jfsl("predict", model, new, "--json")[1])["predictions"]] == truth
+    first = json.loads(jfsl("explain", model, new, "--json")[1])["explanations"][0]
+    assert (first["input"], first["label"]) == (queries[0], truth[0]) and {"name", "weight"} <= first["evidence"][
+        0
+    ].keys()
+    card = json.loads(jfsl("evaluate", new, "--model", model, "--json")[1])
+    assert [(result["method"], result["accuracy"]) for result in card["results"]] == [
+        ("kernel-ridge", 1),
+        ("nearest", 1),
+    ]
+    assert jfsl("suggest", new, "--model", model, "--count", 2)[1].startswith("input,label,input_kind\n")
+    assert "30 examples" in jfsl("fit", new, "--out", model, "--add")[1]
+    assert "Did you mean 'minilm'" in jfsl("predict", new, new, "--encoder", "minilmm")[0]

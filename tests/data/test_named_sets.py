@@ -2,6 +2,8 @@ import functools
 import hashlib
 import http.server
 import io
+import json
+import shutil
 import threading
 import zipfile
 
@@ -10,7 +12,8 @@ import pytest
 from PIL import Image
 
 from jfsl import InputError, load_data
-from jfsl.data import _omniglot
+from jfsl.data import _cub, _intents, _omniglot
+from tests.samples import write_csv
 
 CHARACTERS = {
     "images_background": ["Greek/character01", "Hebrew/character01"],
@@ -19,9 +22,24 @@ CHARACTERS = {
 
 
 @pytest.fixture
-def mirror(tmp_path, monkeypatch):
-    """A server on loopback with a tiny Omniglot in upstream's layout. Gives its folder."""
+def served(tmp_path):
+    """A folder, and its address on loopback."""
     (folder := tmp_path / "mirror").mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+def checksum(path):
+    return "md5:" + hashlib.md5(path.read_bytes()).hexdigest()
+
+
+@pytest.fixture
+def mirror(served, monkeypatch):
+    """A tiny Omniglot in upstream's layout. Gives its folder."""
+    folder, address = served
     drawing, png, checksums = Image.new("1", (105, 105), 1), io.BytesIO(), {}
     drawing.paste(0, (0, 0, 30, 105))
     drawing.save(png, "PNG")
@@ -29,14 +47,10 @@ def mirror(tmp_path, monkeypatch):
         with zipfile.ZipFile(folder / f"{name}.zip", "w") as archive:
             for character in characters:
                 archive.writestr(f"{name}/{character}/0001_01.png", png.getvalue())
-        checksums[name] = "md5:" + hashlib.md5((folder / f"{name}.zip").read_bytes()).hexdigest()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setattr(_omniglot, "URL", f"http://127.0.0.1:{server.server_port}/")
-        monkeypatch.setattr(_omniglot, "ARCHIVES", checksums)
-        yield folder
-        server.shutdown()
+        checksums[name] = checksum(folder / f"{name}.zip")
+    monkeypatch.setattr(_omniglot, "URL", address)
+    monkeypatch.setattr(_omniglot, "ARCHIVES", checksums)
+    return folder
 
 
 def test_omniglot_is_downloaded_once_inverted_rotated_and_split(mirror, caplog):
@@ -76,3 +90,41 @@ def test_glyphs_are_distinct_inked_and_repeatable():
     assert len({image.tobytes() for image in glyphs.x}) == len(glyphs)
     assert glyphs.x.max((1, 2, 3)).min() > 100
     assert load_data("glyphs").fingerprint() == glyphs.fingerprint()
+
+
+def test_banking77_has_its_class_split_and_its_files(served, monkeypatch):
+    folder, address = served
+    labels = [f"intent_{i:02}" for i in range(77)]
+    files = {
+        part: write_csv(folder / f"{part}.csv", text=[f"a {part} text"] * 77, category=labels)
+        for part in ("train", "test")
+    }
+    monkeypatch.setattr(_intents, "BANKING_URL", address)
+    monkeypatch.setattr(_intents, "BANKING_FILES", {part: checksum(file) for part, file in files.items()})
+    dataset = load_data("banking77")
+    assert [len(part) for part in dataset.splits] == [25, 25, 27]
+    assert dataset.part("test").x.tolist() == ["a test text"] * 77
+
+
+def test_clinc150_is_read_from_the_published_json_without_what_is_out_of_scope(served, monkeypatch):
+    folder, address = served
+    parts = {part: [[f"{part} {i}", f"intent_{i}"] for i in range(150)] for part in ("train", "val", "test")}
+    (folder / "data_full.json").write_text(json.dumps(parts | {"oos_test": [["why", "oos"]]}))
+    monkeypatch.setattr(_intents, "CLINC_URL", f"{address}data_full.json")
+    monkeypatch.setattr(_intents, "CLINC_CHECKSUM", checksum(folder / "data_full.json"))
+    dataset = load_data("clinc150")
+    assert (
+        [len(part) for part in dataset.splits] == [50] * 3 and len(dataset) == 450 and len(dataset.part("val")) == 150
+    )
+
+
+def test_cub_is_unpacked_and_split_by_class_number(served, image_folder, tmp_path, monkeypatch):
+    folder, address = served
+    shutil.copytree(image_folder, tmp_path / "CUB_200_2011/images")
+    archive = folder / "CUB_200_2011.tgz"
+    shutil.move(shutil.make_archive(tmp_path / "cub", "gztar", tmp_path, "CUB_200_2011"), archive)
+    monkeypatch.setattr(_cub, "URL", address + archive.name)
+    monkeypatch.setattr(_cub, "CHECKSUM", checksum(archive))
+    dataset = load_data("cub")
+    assert dataset.x.shape == (60, 16, 16, 3)
+    assert dataset.splits[1:] == (("class1", "class5", "class9"), ("class3", "class7"))

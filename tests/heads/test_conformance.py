@@ -34,6 +34,8 @@ CASES = {name: Case(name) for name in registry.METHODS} | {
     "protonet-cosine": Case("protonet", (("distance", "cosine"),)),
     "protonet-own-distance": Case("protonet", (("distance", manhattan),)),
     "nearest-cosine": Case("nearest", (("distance", "cosine"),)),
+    "simpleshot-plain": Case("simpleshot", (("normalise", False),)),
+    "kernel-ridge-fixed": Case("kernel-ridge", (("gamma", 1.0), ("ridge", 0.1), ("between", 0.0))),
     "matching-fce": Case("matching", (("fce", True),)),
     "matching-separate": Case("matching", (("separate_encoders", True), *SMALL_MLP.items()), encoder="mlp"),
     "relation-maps": Case("relation", (("width", 8),), MAP),
