@@ -12,7 +12,7 @@ from jfsl.heads import MASKED
 NONE_OF_THESE = "none of these"
 # For a head whose scores have no unit of their own: the logit by which an example should lead the other classes
 # while it is itself in the support. From `python -m experiments.calibration`.
-TYPICAL_LEAD = 12.0
+TYPICAL_LEAD = 10.0
 
 
 def log_probabilities(scores: Float[np.ndarray, "Q N"], sharpness: float) -> Float[np.ndarray, "Q N"]:

@@ -62,6 +62,7 @@ class Fitted:
     names: Side | None = None
     units: Float[np.ndarray, "2 d"] | None = None
     state: Any = None
+    around: heads.Neighbourhood | None = None  # never saved, and made again when it is needed
     sharpness: float = 1.0
     rejection: Rejection = Rejection((1.0, 1.0), ())  # noqa: RUF009
     review: Review = Review()  # noqa: RUF009
@@ -113,7 +114,7 @@ class Fitted:
 
     @functools.cached_property
     def _around(self) -> heads.Neighbourhood:
-        return engine.neighbourhood(self.support)
+        return self.around or engine.neighbourhood(self.support)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached functions, so that scikit-learn can pickle it."""
@@ -184,6 +185,6 @@ class Fitted:
             reject=description["reject"],
             folder=folder,
         )
-        state = engine.adapt.eval_shape(*blank.runner, blank.support)
+        state = engine.state_shapes(*blank.runner, blank.support)
         parts = store.fill(dataclasses.replace(blank, state=state)._arrays(), arrays, folder)[KIND]
         return dataclasses.replace(blank, **parts | {"examples": blank.examples._replace(features=parts["examples"])})

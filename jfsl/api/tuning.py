@@ -29,10 +29,12 @@ def _sample(rows: Int[np.ndarray, " n"]) -> Int[np.ndarray, " m"]:
 def _adapted(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"], float]:
     """The calibrated classifier, its held-out scores, and their loss."""
     (head, weights), support = blank.runner, blank.support
-    state = jax.device_get(engine.adapt(head, weights, support))
+    state, around = engine.adapt(head, weights, support)
+    state = jax.device_get(state)
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
         raise InputError("The fit is not finite. Scale very large features down, or check your own functions for NaN.")
-    fitted, held_out = dataclasses.replace(blank, state=state), engine.held_out(head, weights, support, state, blank.y)
+    fitted = dataclasses.replace(blank, state=state, around=around)
+    held_out = engine.held_out(head, weights, support, state, blank.y)
     default, doubt = 1.0, _DOUBT if head.held_out else _WIDE_DOUBT
     if not (head.held_out or weights.head):  # Plain distances have the unit of the features.
         rows = _sample(np.arange(len(fitted.y)))

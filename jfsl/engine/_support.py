@@ -16,16 +16,33 @@ from jfsl.episodes import Context, Query, Support, as_float
 _VALUES_PER_CALL = 2**27
 _SIZES = (512, 64, 8, 1)  # Queries are padded to one of these, so few programs serve every count.
 _MOST_FOLDS = 20
+_SMALL_SUPPORT = 1000
 
 
 def _context(weights: Weights) -> Context:
     return Context(jax.random.key(0), weights.shared)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def adapt(head: heads.Head, weights: Weights, support: Support) -> Any:
-    """The head's state for this support."""
-    return head.adapt(weights.head, as_float(support), _context(weights))
+def _adapt(head: heads.Head, weights: Weights, support: Support) -> tuple[Any, heads.Neighbourhood]:
+    support = as_float(support)
+    return head.adapt(weights.head, support, _context(weights)), heads.neighbourhood(support)
+
+
+_optimised = jax.jit(_adapt, static_argnums=0)
+# For a small support, optimising the machine code takes a second and saves a tenth of one.
+_hasty = jax.jit(_adapt, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
+
+
+def adapt(head: heads.Head, weights: Weights, support: Support) -> tuple[Any, heads.Neighbourhood]:
+    """The head's state for this support, and the support's neighbourhood, which shares most of that work."""
+    small = len(support.mask) <= _SMALL_SUPPORT and not weights.head and jax.default_backend() == "cpu"
+    return (_hasty if small else _optimised)(head, weights, support)
+
+
+def state_shapes(head: heads.Head, weights: Weights, support: Support) -> Any:
+    return jax.eval_shape(
+        lambda weights, support: head.adapt(weights.head, support, _context(weights)), weights, support
+    )
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -84,7 +101,7 @@ def held_out(
     folds, scores = np.where(sizes[y] > 1, ranks % _MOST_FOLDS, -1), np.zeros(support.targets.shape, np.float32)
     on_device = jax.device_put(support)
     for fold in range(folds.max() + 1):
-        without = adapt(head, weights, on_device._replace(mask=jnp.asarray(folds != fold)))
+        without, _ = adapt(head, weights, on_device._replace(mask=jnp.asarray(folds != fold)))
         features = jax.tree.map(lambda leaf, rows=folds == fold: leaf[rows], support.features)
         scores[folds == fold] = score(head, weights, without, features, scores.shape[1])
     return scores

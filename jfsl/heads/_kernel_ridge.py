@@ -21,7 +21,7 @@ _PRIORS = (0.3, 0.0, 1.0)
 _ROWS_TO_TUNE = 1536
 _HALF_KNOWN = 12.0  # With so many examples, the estimate for a new one of the class is about half its target.
 _LONE_NAME = 0.75  # What a name is worth, in examples, to a class that has none.
-_SHARPNESS = (2.0, 0.4)  # From `python -m experiments.calibration`.
+_SHARPNESS = 3.5  # From `python -m experiments.calibration`.
 
 
 class Settings(NamedTuple):
@@ -108,9 +108,7 @@ def _solve(
 
 def _logits(estimates: Float[Array, "m N"], present: Bool[Array, " N"]) -> Float[Array, "m N"]:
     """Ridge estimates probabilities, but strays below zero. asinh is a logarithm that can follow it there."""
-    base, growth = _SHARPNESS
-    sharpness = base + growth * jnp.log(jnp.maximum(present.sum(), 1))
-    return jnp.where(present[None], sharpness * jnp.arcsinh(10 * estimates), eq.MASKED)
+    return jnp.where(present[None], _SHARPNESS * jnp.arcsinh(10 * estimates), eq.MASKED)
 
 
 def kernel_ridge(
@@ -124,7 +122,7 @@ def kernel_ridge(
 ) -> Head:
     """Regress the one-hot targets on a Gaussian kernel. What is not given is chosen by leave-one-out.
 
-        K_ij = exp(-gamma |z_i - z_j|^2 / 2),   f(z) = k(z) (K + ridge I)^-1 Y,   scores ~ asinh(10 f(z))
+        K_ij = exp(-gamma |z_i - z_j|^2 / 2),   f(z) = k(z) (K + ridge I)^-1 Y,   scores = 3.5 asinh(10 f(z))
 
     The features are first centred and scaled so that the support's mean squared length is one.
 

@@ -11,8 +11,8 @@ import numpy as np
 from jfsl.pretrained._bert import Tokens
 
 Window = list[int]
-SHORTEST_ROW = 64
-TEXTS_PER_ROW = 16
+TEXTS_PER_ROW = 32
+_SHORTEST_ROW = 64
 
 
 class Windows:
@@ -60,8 +60,8 @@ def as_tokens(windows: Sequence[Window], rows: Sequence[Sequence[int]], length: 
 
 
 def _row_length(tokens: int) -> int:
-    """64, 128, 192, 256, 384, 512, ...: each length is a program to compile, so there are few."""
-    step = max(SHORTEST_ROW, 1 << max((tokens - 1).bit_length() - 2, 0))
+    """128, 256, 384, 512, 768, ...: each length is a program to compile, so there are few."""
+    step = max(2 * _SHORTEST_ROW, 1 << max((tokens - 1).bit_length() - 2, 0))
     return step * -(-tokens // step)
 
 
@@ -70,6 +70,9 @@ def pack(lengths: Sequence[int], budget: int) -> Iterator[tuple[list[list[int]],
 
     A row takes the longest window that still fits until none does, so that little is padding.
     """
+    if len(lengths) <= TEXTS_PER_ROW and sum(lengths) <= _SHORTEST_ROW:  # a lone query, which should not wait
+        yield [list(range(len(lengths)))], _SHORTEST_ROW
+        return
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
         length = _row_length(lengths[waiting[-1]])
@@ -79,4 +82,4 @@ def pack(lengths: Sequence[int], budget: int) -> Iterator[tuple[list[list[int]],
             while len(row) < TEXTS_PER_ROW and (fits := bisect.bisect(waiting, room, key=lengths.__getitem__)):
                 row.append(waiting.pop(fits - 1))
                 room -= lengths[row[-1]]
-        yield rows[:1] if not any(rows[1:]) else rows, length
+        yield rows, length
