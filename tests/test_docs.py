@@ -28,6 +28,12 @@ def test_the_example_of_your_own_functions_saves_and_loads(tmp_path, monkeypatch
     assert run_examples("docs/methods.md")["model"].spec.encoder_name == "custom"
 
 
+def test_the_examples_of_classifying_and_of_pretrained_encoders_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples("docs/classifying.md")["classifier"].classes_.tolist() == ["cards", "delivery", "login"]
+    assert run_examples("docs/pretrained.md")["gradients"]["words"].any()
+
+
 @pytest.mark.parametrize(("name", "entry"), [*registry.METHODS.items(), *registry.ENCODERS.items()])
 def test_every_method_encoder_and_option_is_documented(name, entry):
     page = (ROOT / "docs/methods.md").read_text("utf-8")
