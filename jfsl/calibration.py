@@ -8,8 +8,8 @@ from jaxtyping import Float, Int
 
 from jfsl.errors import InputError, log
 from jfsl.heads import MASKED
+from jfsl.text import NONE_OF_THESE
 
-NONE_OF_THESE = "none of these"
 # For a head whose scores have no unit of their own: the logit by which an example should lead the other classes
 # while it is itself in the support. From `python -m experiments.calibration`.
 TYPICAL_LEAD = 10.0

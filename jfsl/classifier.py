@@ -14,7 +14,7 @@ from jfsl.api.answers import answers, read_queries, with_precision
 from jfsl.api.candidates import Method
 from jfsl.api.explain import explain
 from jfsl.api.fit import Request, fitted_to
-from jfsl.calibration import NONE_OF_THESE, check_rate
+from jfsl.calibration import check_rate
 from jfsl.data import Descriptions, label_text
 from jfsl.encoders import Encoder
 from jfsl.errors import InputError
@@ -22,6 +22,7 @@ from jfsl.fitted import Fitted
 from jfsl.model import ModelLike, load
 from jfsl.results import Explanations
 from jfsl.source import Source
+from jfsl.text import NONE_OF_THESE
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
@@ -84,10 +85,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, earlier: Fitted | None) -> Self:
         check_rate(self.reject)
         labels = [] if y is None else np.asarray(y, object).ravel().tolist()
-        given = (
-            label.item() if isinstance(label, np.generic) else label
-            for label in labels or (X if isinstance(X, Mapping) else ())
-        )
+        labels += [label for each in (X, self.descriptions) if isinstance(each, Mapping) for label in each]
+        given = (label.item() if isinstance(label, np.generic) else label for label in labels)
         types = {label_text(label): label for label in given if isinstance(label, int | float) and label_text(label)}
         if any(isinstance(label, float) and not label.is_integer() for label in types.values()):
             raise InputError("Unknown label type: y is continuous, but must hold classes. Give such labels as strings.")
@@ -119,8 +118,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each example; with `reject`, an array of objects that may hold "none of these"."""
         parts, labels = self._answers(X, likeness=self.reject is not None), []
-        check_rate(self.reject, self.fitted_.classes)
-        threshold = None if self.reject is None else self.fitted_.rejection.threshold(self.reject)
+        threshold = self.fitted_.threshold(self.reject)
         for part in parts:
             labels.append(self.classes_[self.fitted_.probabilities(part.scores)[:, self._order].argmax(1)])
             if threshold is not None:
@@ -157,4 +155,4 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         own = cls(
             model=fitted, descriptions=dict(fitted.descriptions) or None, reject=fitted.reject, text_column=text_column
         )
-        return own._adopt(fitted)
+        return own._adopt(dataclasses.replace(fitted, reject=None))

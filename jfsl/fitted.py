@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float, Int, PyTree
 
 from jfsl import engine, heads, store
-from jfsl.calibration import Rejection, log_probabilities
+from jfsl.calibration import Rejection, check_rate, log_probabilities
 from jfsl.data import Preprocessing
 from jfsl.episodes import Side, Support
 from jfsl.errors import InputError
@@ -52,7 +52,7 @@ class Fitted:
         units: the centre and spread by which numeric columns are standardised, where they are.
         sharpness: the inverse temperature that turns scores into probabilities.
         review: what leave-one-out says about the support.
-        label_types, reject: for `FewShotClassifier`: each label that was a number or a truth value, and its rate.
+        label_types, reject: from `FewShotClassifier`: each label that was a number or a truth value, and its rate.
     """
 
     pipeline: Pipeline
@@ -129,6 +129,12 @@ class Fitted:
 
     def probabilities(self, scores: Float[np.ndarray, "Q N"]) -> Float[np.ndarray, "Q N"]:
         return np.exp(log_probabilities(scores, self.sharpness))
+
+    def threshold(self, rate: float | None) -> float | None:
+        """The familiarity below which a query is rejected, at this rate or else at the saved one."""
+        rate = self.reject if rate is None else rate
+        check_rate(rate, self.classes)
+        return None if rate is None else self.rejection.threshold(rate)
 
     def likeness(self, features: PyTree[np.ndarray]) -> Float[np.ndarray, "Q R"]:
         """How alike each query is to each example, and then to each class's name."""

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, PyTree
 
 from jfsl import engine
-from jfsl.data import BUCKETS, Dataset, Preprocessing, load_data, ngram_vectors
+from jfsl.data import BUCKETS, Dataset, Preprocessing, load_data, ngram_vectors, unit_rows
 from jfsl.encoders import identity
 from jfsl.episodes import Context, TextFeatures
 from jfsl.errors import InputError
@@ -27,7 +27,7 @@ def frozen(dataset: Dataset, precision: str, advance: Advance = None, unit: bool
     for stage in stages:
         # Progress follows the last and slowest encoder.
         z = stage_vectors(stage, dataset.x, precision, advance if stage is stages[-1] else None)
-        parts.append(z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12) if unit else z)
+        parts.append(unit_rows(z) if unit else z)
     return np.concatenate(parts, 1) if stages else dataset.x
 
 

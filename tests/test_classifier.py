@@ -55,9 +55,9 @@ def test_images_come_as_pillow_images_paths_or_arrays(tmp_path):
 
 
 def test_data_frames_are_read_by_column_name():
-    frame = pd.DataFrame(X, columns=["a", "b", "c"], index=range(100, 118))
+    frame = pd.DataFrame(X, columns=["a", "b", "class"], index=range(100, 118))
     numbers = FewShotClassifier("protonet").fit(frame, [0, 1, 2] * 6)
-    assert numbers.predict(frame[["c", "a", "b"]]).tolist() == [0, 1, 2] * 6
+    assert numbers.predict(frame[["class", "a", "b"]]).tolist() == [0, 1, 2] * 6
     texts, labels = tickets()
     table = pd.DataFrame({"subject": texts, "body": "nothing more to say", "label": labels})
     classifier = FewShotClassifier("protonet", "ngrams", text_column=["subject", "body"])
@@ -79,9 +79,9 @@ def test_partial_fit_adds_examples_and_classes_also_after_loading(tmp_path):
 
 
 def test_names_need_no_examples():
-    described = FewShotClassifier(encoder="ngrams", descriptions={"1": "lost cards", "2": "heavy rain"}).fit()
-    assert described.predict(["raining", "my card"]).tolist() == ["2", "1"]
-    assert described.explain(["raining"])[0].evidence[-1].label in ("2", None)
+    described = FewShotClassifier(encoder="ngrams", descriptions={1: "lost cards", 2: "heavy rain"}).fit()
+    assert described.predict(["raining", "my card"]).tolist() == [2, 1]
+    assert ("heavy rain", "name") in [evidence[::2] for evidence in described.explain(["raining"])[0].evidence]
 
 
 def test_bad_input_is_refused():

@@ -1,7 +1,9 @@
 """A fitted classifier's answers to a stream of queries."""
 
+import contextlib
 import dataclasses
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,6 +67,15 @@ def read_queries(fitted: Fitted, queries: Data) -> Dataset:
     return dataset
 
 
+@contextlib.contextmanager
+def _naming_query_options() -> Iterator[None]:
+    """Beside a support, a remedy for the queries must not change how the support is read."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(re.sub("--(encoding|text-column)", r"--query-\1", str(error))) from None
+
+
 def prepare(request: Request, queries: Data) -> tuple[Fitted, Dataset]:
     """The classifier that the request's support is or makes, and the queries."""
     if fitted := _saved(request.support):
@@ -75,11 +86,13 @@ def prepare(request: Request, queries: Data) -> tuple[Fitted, Dataset]:
     read = []
 
     def texts(support: Dataset) -> Sequence[str]:
-        read.append(load_data(queries, like=support.preprocessing, queries=True))
+        with _naming_query_options():
+            read.append(load_data(queries, like=support.preprocessing, queries=True))
         return read[0].x.tolist()
 
     fitted = fitted_to(dataclasses.replace(request, texts=texts))
-    return fitted, read_queries(fitted, read[0] if read else queries)
+    with _naming_query_options():
+        return fitted, read_queries(fitted, read[0] if read else queries)
 
 
 def answers(fitted: Fitted, queries: Dataset, progress: bool, likeness: bool = False) -> Iterator[Answers]:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from jfsl.api.answers import answers
-from jfsl.calibration import check_rate
 from jfsl.data import Data, load_data
 from jfsl.errors import InputError, log, some
 from jfsl.fitted import Fitted
@@ -12,11 +11,10 @@ from jfsl.results import Scorecard
 
 def assess(fitted: Fitted, data: Data, reject: float | None, progress: bool) -> Scorecard:
     """Examples that the support has too would flatter the classifier, so they are left out."""
-    check_rate(reject, fitted.classes)
+    threshold = fitted.threshold(reject)
     pipeline, size = fitted.pipeline, len(fitted.y)
     dataset = load_data(data, like=pipeline.preprocessing, decode=False).part("test")
-    support = set(zip(fitted.examples.digests, fitted.examples.labels, strict=True))
-    fresh = [pair not in support for pair in zip(dataset.digests(), dataset.labels.tolist(), strict=True)]
+    fresh = (~(np.isin(dataset.digests(), fitted.examples.digests) & dataset.singular())).tolist()
     if not any(fresh):
         raise InputError(f"Every example of {dataset.source} is in the classifier's support. Give it others.")
     if not all(fresh):
@@ -28,7 +26,6 @@ def assess(fitted: Fitted, data: Data, reject: float | None, progress: bool) -> 
         if (y < 0).all():
             raise InputError(f"{dataset.source} has the labels {some(others)}, but the classifier {some(numbers)}.")
         log.warning(f"The classifier lacks {some(others)}. Those {(y < 0).sum():,} examples count in no accuracy.")
-    threshold = None if reject is None else fitted.rejection.threshold(reject)
 
     # The baseline knows a class by its name only if it has no example.
     owners, parts = np.concatenate([fitted.y, np.arange(len(numbers))]), []

@@ -13,7 +13,7 @@ from jfsl.api.candidates import Method
 from jfsl.api.fit import Request
 from jfsl.api.progress import bar
 from jfsl.api.support import texts_as_data
-from jfsl.calibration import NONE_OF_THESE, check_rate
+from jfsl.calibration import check_rate
 from jfsl.data import Data, Descriptions, class_texts, names_of, word_spans
 from jfsl.encoders import Encoder
 from jfsl.errors import check_count
@@ -21,6 +21,7 @@ from jfsl.fitted import Fitted
 from jfsl.heads import MASKED
 from jfsl.model import ModelLike
 from jfsl.results import Evidence, Explanation, Explanations
+from jfsl.text import NONE_OF_THESE
 
 _WORDS_TO_TRY = 16  # Each is one more text to encode.
 _QUERIES_AT_ONCE = 64
@@ -131,8 +132,7 @@ def explain(
     check_rate(reject)
     request = Request(support, method, encoder, model, options, descriptions, shot, seed, precision, progress)
     fitted, dataset = prepare(request, queries)
-    check_rate(reject, fitted.classes)
-    threshold = None if reject is None else fitted.rejection.threshold(reject)
+    threshold = fitted.threshold(reject)
     explanations = []
     with bar(progress, "explaining", len(dataset), "examples") as advance:
         for chunk in fitted.pipeline.chunks(dataset, _QUERIES_AT_ONCE):

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jfsl import registry, store
 from jfsl.api.candidates import Method, candidates
 from jfsl.api.reading import model_or_encoder, read_for
@@ -14,7 +16,7 @@ from jfsl.api.support import check_classes, encoded_examples, encoded_names, is_
 from jfsl.api.tuning import tuned
 from jfsl.data import Data, Dataset, Descriptions, class_texts, load_data, read_descriptions
 from jfsl.encoders import Encoder
-from jfsl.errors import InputError, log, some
+from jfsl.errors import InputError, log
 from jfsl.files import claimed
 from jfsl.fitted import Fitted
 from jfsl.model import Model, ModelLike, as_saved, load
@@ -83,22 +85,21 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
         check_language(pipeline.preprocessing.pretrained, dataset)
     else:
         pipeline, dataset = _new_pipeline(request, support, descriptions)
-    dataset = labelled_rows(dataset, request.shot, request.seed)
+    dataset = labelled_rows(dataset, request.shot, request.seed, adding=earlier is not None)
 
-    known = {*dataset.present, *(earlier.classes if earlier else ())}
-    if new := sorted(descriptions.keys() - known):
-        log.warning(f"{some(new)} will be known by name and description alone, for want of examples.")
-    classes, descriptions = tuple(sorted({*known, *new})), {**(earlier.descriptions if earlier else {}), **descriptions}
+    descriptions = {**(earlier.descriptions if earlier else {}), **descriptions}
+    classes = tuple(sorted({*dataset.present, *descriptions, *(earlier.classes if earlier else ())}))
     check_classes(classes, len(dataset) + (len(earlier.y) if earlier else 0), dataset.source)
     examples = encoded_examples(pipeline, dataset, earlier, request.progress)
     if earlier:  # A class that has lost its last example to a new label goes with it.
         gone = set(earlier.examples.labels) - {*examples.labels, *dataset.present, *descriptions}
         classes = tuple(name for name in classes if name not in gone)
         check_classes(classes, len(examples.labels), dataset.source)
+    # Which examples are held out together follows their order, which must not be that of the user's rows.
+    examples = examples.take(np.lexsort((np.array(examples.labels, str), np.array(examples.digests, str))))
     names = encoded_names(pipeline, classes, descriptions, examples)
-    return tuned(
-        Fitted(pipeline, classes, descriptions, examples, names, label_types=earlier.label_types if earlier else {})
-    )
+    kept: dict[str, Any] = {"label_types": earlier.label_types, "reject": earlier.reject} if earlier else {}
+    return tuned(Fitted(pipeline, classes, descriptions, examples, names, **kept))
 
 
 def fit(

@@ -10,12 +10,13 @@ from jfsl.api.answers import answers, prepare
 from jfsl.api.candidates import Method
 from jfsl.api.fit import Request
 from jfsl.api.reading import check_new_file
-from jfsl.calibration import NONE_OF_THESE, check_rate
+from jfsl.calibration import check_rate
 from jfsl.data import Data, Descriptions, columns_of, names_of
 from jfsl.encoders import Encoder
 from jfsl.errors import check_count
 from jfsl.model import ModelLike
 from jfsl.results import Sheet
+from jfsl.text import NONE_OF_THESE
 
 
 def predict(
@@ -52,8 +53,7 @@ def predict(
     target = check_new_file(out, ".csv", overwrite)
     request = Request(support, method, encoder, model, options, descriptions, shot, seed, precision, progress)
     fitted, dataset = prepare(request, queries)
-    check_rate(reject, fitted.classes)
-    threshold = None if reject is None else fitted.rejection.threshold(reject)
+    threshold = fitted.threshold(reject)
 
     ranked, chances, rejected = [], [], []
     for part in answers(fitted, dataset, progress, likeness=threshold is not None):

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from jfsl.api.answers import answers, with_precision
 from jfsl.api.embed import embed
 from jfsl.api.reading import check_new_file, model_or_encoder, read_for
-from jfsl.data import Data, Dataset, columns_of, load_data, names_of
+from jfsl.data import Data, Dataset, columns_of, load_data, names_of, unit_rows
 from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_count, log
 from jfsl.fitted import Fitted
@@ -56,8 +56,10 @@ def _candidates(dataset: Dataset, known: tuple[str, ...], seed: int) -> Dataset:
 def _vectors(x: Float[np.ndarray, "n d"], dataset: Dataset) -> Float[np.ndarray, "n d"]:
     """Pretrained vectors of length one, and the few columns of a table in equal units."""
     if dataset.preprocessing.pretrained:
-        return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
-    return x / np.maximum(x.std(0, keepdims=True), 1e-12) if x.shape[1] == dataset.x[0].size < 100 else x
+        return unit_rows(x)
+    return (
+        x / np.maximum(x.std(0, keepdims=True), 1e-12) if x.shape[1:] == dataset.x.shape[1:] and x.shape[1] < 100 else x
+    )
 
 
 def _in_doubt(fitted: Fitted, pool: Dataset, count: int, seed: int, progress: bool) -> Int[np.ndarray, " count"]:
@@ -115,8 +117,7 @@ def suggest(
         rows = representatives(_vectors(x, pool), min(count, len(pool)), seed)
     picks = pool.take(rows)
     carried = columns_of(unlabelled, picks, features=True)
-    if old := carried.pop(str(picks.preprocessing.label_column), None):  # `fit` must read the new labels.
-        carried |= {f"input_{picks.preprocessing.label_column}": old} if any(old) else {}
+    carried = {name: cells for name, cells in carried.items() if any(cells) or name != picks.preprocessing.label_column}
     if picks.preprocessing.content == "texts" and picks.x.tolist() != names_of(picks):
         carried["text"] = picks.x.tolist()
     sheet = Sheet.of({"input": names_of(picks), "label": [""] * len(picks)}, carried)

@@ -1,6 +1,8 @@
 """From labelled data to the encoded examples and names of a classifier."""
 
+import dataclasses
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -30,13 +32,23 @@ def is_json(support: Data) -> bool:
     return isinstance(location, str | os.PathLike) and Path(location).suffix.lower() == ".json"
 
 
-def labelled_rows(dataset: Dataset, shot: int | None, seed: int) -> Dataset:
+def _as_names(dataset: Dataset) -> Dataset:
+    names = dataset.x.tolist()
+    ends = [re.split("[,;\t]", name)[-1] for name in names if re.search("[,;\t]", name)]
+    if len(ends) == len(names) > len(set(ends)):
+        raise InputError(f"{dataset.source} looks like a table without a header. Add a first row that says text,label.")
+    named = texts_as_data([""] * len(names), names)
+    return dataclasses.replace(dataset, x=named.x, y=named.y, classes=named.classes)
+
+
+def labelled_rows(dataset: Dataset, shot: int | None, seed: int, adding: bool) -> Dataset:
     """The rows that have a label; of a named set, its training examples. A bare list of texts is one of class names."""
     dataset, form = dataset.part("train"), dataset.preprocessing
     if not dataset.classes:
         if form.content == "texts" and form.text_columns is None and dataset.inputs[0].startswith(("line ", "row ")):
-            names = texts_as_data([""] * len(dataset), dataset.x.tolist())
-            return Dataset(names.x, names.y, names.classes, dataset.inputs, dataset.source, form)
+            if adding:
+                raise InputError(f"{dataset.source} has no labels. To add a class by its name, use --descriptions.")
+            return _as_names(dataset)
         if form.columns or form.text_columns is not None:
             where = f"its column {form.label_column!r} is empty" if form.label_column else "no column is named label"
             raise InputError(f"{dataset.source} has no labels: {where}. Fill them in, or give --label-column.")
@@ -64,26 +76,28 @@ def check_classes(classes: tuple[str, ...], examples: int, source: str) -> None:
 def encoded_examples(pipeline: Pipeline, dataset: Dataset, earlier: Fitted | None, progress: bool) -> Labelled:
     """The `earlier` examples and the new ones, each once. A new one replaces the same example, whatever its label was.
 
-    A row without text only names its class. Equal rows of numbers may be different cases, so they all stay.
+    A row without text only names its class.
     """
     if dataset.preprocessing.content == "texts":
-        dataset = dataset.take(np.flatnonzero([bool(text) for text in dataset.x]))
-    digests, labels = dataset.digests(), dataset.labels.tolist()
-    if dataset.x.dtype == object or dataset.preprocessing.pixels:
-        firsts = sorted(
-            {pair: row for row, pair in reversed(list(enumerate(zip(digests, labels, strict=True))))}.values()
-        )
-        if len(firsts) < len(dataset):
-            log.warning(f"{dataset.source}: {len(dataset) - len(firsts):,} repeated examples count only once.")
-            dataset, digests, labels = dataset.take(firsts), [digests[i] for i in firsts], [labels[i] for i in firsts]
+        written = np.array([bool(text) for text in dataset.x])
+        if lost := np.flatnonzero(~written & np.isin(dataset.y, dataset.y[written])).tolist():
+            log.warning(f"{dataset.source}: left out {some((dataset.inputs[i] for i in lost), 3)}, for want of a text.")
+        dataset = dataset.take(np.flatnonzero(written))
+    keys = list(zip(dataset.digests(), dataset.labels.tolist(), strict=True))
+    firsts = {key: row for row, key in reversed(list(enumerate(keys)))}
+    rows = np.union1d(list(firsts.values()), np.flatnonzero(~dataset.singular())).astype(int)
+    if len(rows) < len(dataset):
+        log.warning(f"{dataset.source}: {len(dataset) - len(rows):,} repeated examples count only once.")
+        dataset = dataset.take(rows)
+    digests, labels = [keys[row][0] for row in rows], dataset.labels.tolist()
     with bar(progress, "encoding", len(dataset), "examples") as advance:
         parts = [pipeline.features(chunk, advance) for chunk in pipeline.chunks(dataset)] or [pipeline.blank(0)]
     features = jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
     new = Labelled(features, tuple(labels), tuple(names_of(dataset)), tuple(digests))
     if earlier is None:
         return new
-    old, given = earlier.examples, set(zip(digests, labels, strict=True))
-    again = np.isin(old.digests, digests)
+    old, given = earlier.examples, set(keys)
+    again = np.isin(old.digests, np.array(digests, str)[dataset.singular()])
     if changed := [old.inputs[i] for i in np.flatnonzero(again) if (old.digests[i], old.labels[i]) not in given]:
         log.warning(f"The new labels replace the earlier ones of {some((text[:60] for text in changed), 3)}.")
     kept = old.take(np.flatnonzero(~again))
@@ -104,6 +118,8 @@ def encoded_names(
             else "Only texts under kernel-ridge or simpleshot can be classified by a name alone."
         )
         raise InputError(f"There is no example of {some(bare)}, and the name alone tells nothing. {remedy}")
+    if alone := [name for name in classes if name not in filled]:
+        log.warning(f"There is no example of {some(alone)}, so the name or description is all there is to go by.")
     if any(descriptions.values()) and not reads:
         log.warning("Descriptions count only for texts, under kernel-ridge or simpleshot.")
     if not any(texts):

@@ -70,12 +70,23 @@ def _in_best_units(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"]]:
     return best[:2]
 
 
+def _names_in_use(fitted: Fitted) -> int:
+    if fitted.names is None or fitted.around is None:
+        return 0
+    way, wanted = len(fitted.classes), dict(fitted.spec.options)["names"]
+    used = np.asarray(fitted.around.used)[-way:] & (wanted | ~np.isin(np.arange(way), fitted.y))
+    if wanted and any(text and not used[fitted.classes.index(name)] for name, text in fitted.descriptions.items()):
+        log.warning("The descriptions fit the examples no better than chance, so they are not used.")
+    return int(used.sum())
+
+
 def tuned(blank: Fitted) -> Fitted:
     """The classifier with its state, its calibration and its review."""
     fitted, held_out = _in_best_units(dataclasses.replace(blank, units=None))
     y, judged, pipeline = fitted.y, _judged(fitted), fitted.pipeline
-    named = 0 if fitted.names is None else int(fitted.names.mask.sum())
-    review = Review(pipeline.spec.method_name, pipeline.encoder_name, len(y), len(fitted.classes), named)
+    review = Review(
+        pipeline.spec.method_name, pipeline.encoder_name, len(y), len(fitted.classes), _names_in_use(fitted)
+    )
     if not len(judged):
         return dataclasses.replace(fitted, review=review)
     rows = _sample(judged)

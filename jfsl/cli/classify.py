@@ -36,6 +36,7 @@ def predict(
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
     query_encoding: o.QueryEncoding = None,
+    query_text_column: o.QueryTextColumn = None,
     **shared: Any,
 ) -> None:
     """Label new examples, from a few labelled ones."""
@@ -80,6 +81,7 @@ def explain(
     seed: o.DrawSeed = 0,
     as_json: o.Json = False,
     query_encoding: o.QueryEncoding = None,
+    query_text_column: o.QueryTextColumn = None,
     **shared: Any,
 ) -> None:
     """Show the examples and words behind each answer."""

@@ -111,6 +111,7 @@ Reject = Annotated[
     _option('Answer "none of these" to what is unlike every class, and to this share of the rest.', metavar="0.05"),
 ]
 QueryEncoding = Annotated[str | None, _option("The queries' text encoding.", default="--encoding")]
+QueryTextColumn = Annotated[list[str] | None, _option("The queries' column of text.", default="--text-column")]
 EvidenceCount = Annotated[int, typer.Option(help="Examples, and words, to show for each answer.")]
 PickCount = Annotated[int, typer.Option(help="Examples to pick.")]
 

@@ -1,5 +1,6 @@
 """The options of every command that reads data, and the step from a command's arguments to its Python call's."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
@@ -49,6 +50,9 @@ def python_arguments(given: dict[str, Any]) -> dict[str, Any]:
     arguments["progress"] = not arguments.pop("quiet")
     if "assignments" in arguments:
         arguments["options"] = o.parse_set(arguments.pop("assignments"))
-    if encoding := arguments.pop("query_encoding", None):
-        arguments["queries"] = Source(**vars(arguments["queries"]) | {"encoding": encoding})
+    if arguments.get("descriptions"):
+        arguments["descriptions"] = Source(arguments["descriptions"], encoding=arguments["support"].encoding)
+    for option, field in (("query_encoding", "encoding"), ("query_text_column", "text_columns")):
+        if value := arguments.pop(option, None):
+            arguments["queries"] = dataclasses.replace(arguments["queries"], **{field: value})
     return arguments

@@ -1,6 +1,6 @@
 """Readers, named data sets and class splits. NumPy only: nothing here imports JAX."""
 
-from jfsl.data._arrays import label_text
+from jfsl.data._arrays import label_text, unit_rows
 from jfsl.data._carried import columns_of, names_of
 from jfsl.data._conform import as_pictures
 from jfsl.data._dataset import TEXTS, Dataset, Preprocessing, Stage, objects
@@ -37,6 +37,7 @@ __all__ = [
     "read_descriptions",
     "read_images",
     "resolve_splits",
+    "unit_rows",
     "unrotated",
     "word_spans",
 ]

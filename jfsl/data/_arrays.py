@@ -24,6 +24,11 @@ def label_text(label: object) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
+def unit_rows(x: np.ndarray) -> np.ndarray:
+    """Each row brought to length one, unless it is zero."""
+    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
+
+
 def _examples(x: np.ndarray, source: str) -> np.ndarray:
     """Vectors as float32. Images as `[n, h, w, c]`, and as bytes where their values run from 0 to 255."""
     if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4:
@@ -31,6 +36,8 @@ def _examples(x: np.ndarray, source: str) -> np.ndarray:
             f"{source}: x holds {x.dtype} in shape {x.shape}, but must hold numbers, as [n, features], "
             "[n, height, width] or [n, height, width, channels]."
         )
+    if x.ndim == 3 and x.dtype == np.uint8 and x.shape[2] in (3, 4) and x.shape[1] > 4:
+        raise InputError(f"{source}: x has shape {x.shape}, which looks like one colour image. Give a list of images.")
     if x.ndim % 2:
         x = x[..., None]
     elif x.ndim == 4 and x.shape[1] in (1, 3) and min(x.shape[2:]) > 4:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from jfsl.data._images import picture_bytes
 from jfsl.errors import InputError, some
@@ -182,6 +182,12 @@ class Dataset:
             return example.encode() if isinstance(example, str) else picture_bytes(example)
 
         return [hashlib.sha256(content(example)).hexdigest()[:24] for example in self.x]
+
+    def singular(self) -> Bool[np.ndarray, " n"]:
+        """Where an equal example can only be the same one. Rows of a few whole numbers may be different cases."""
+        if self.x.dtype == object or self.x.ndim > 2:
+            return np.ones(len(self), bool)
+        return ((self.x != self.x.round()).sum(1) >= 3) | (np.count_nonzero(self.x, 1) >= 64)
 
     def check_labelled(self) -> None:
         """Refuse examples without a label."""

@@ -98,8 +98,8 @@ def read_frame(source: Source, verbatim: Verbatim) -> pd.DataFrame:
         raise InputError(f"Reading {path} needs jfsl's extra `tables`: pip install openpyxl pyarrow") from None
     except (pd.errors.ParserWarning, pd.errors.ParserError) as error:
         raise InputError(
-            f"{path}: a row has more cells than the header, or a quotation mark is never closed. Counting "
-            f"from below the header: {str(error).strip()}"
+            f"{path}: a row has more cells than the header, as below a title, or a quotation mark is never closed. "
+            f"Counting from below the header: {str(error).strip()}"
         ) from None
     except (ValueError, KeyError, csv.Error, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged, or not a {suffix} file: {error}") from None

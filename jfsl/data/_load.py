@@ -8,7 +8,7 @@ from typing import Any
 from jfsl import registry
 from jfsl.data._arrays import read_npz
 from jfsl.data._conform import conform, decoded
-from jfsl.data._dataset import TEXTS, Dataset, Preprocessing, Reading, objects
+from jfsl.data._dataset import Dataset, Preprocessing, Reading
 from jfsl.data._folder import read_folder
 from jfsl.data._images import picture_suffixes
 from jfsl.data._memory import from_memory
@@ -28,10 +28,14 @@ def _read_txt(source: Source, reading: Reading) -> Dataset | None:
 
     content = read_text(source, Path(source.location), whole=False)
     lines = {number: line for number, line in enumerate(content.split("\n"), 1) if line.strip()}
-    if reading.labelled or not lines or is_table(source, reading.like, next(iter(lines.values()))[:10_000]):
+    if (
+        reading.labelled
+        or not lines
+        or is_table(source, reading.like, [line[:10_000] for line in list(lines.values())[:20]])
+    ):
         return None
-    inputs, x = [f"line {number}" for number in lines], objects([clean(line) for line in lines.values()])
-    return Dataset.from_labels(x, [""] * len(x), inputs, str(source.location), TEXTS)
+    dataset = from_memory([clean(line) for line in lines.values()], None, source, reading)
+    return dataclasses.replace(dataset, inputs=[f"line {number}" for number in lines], source=str(source.location))
 
 
 def _read(source: Source, reading: Reading) -> Dataset:

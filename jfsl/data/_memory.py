@@ -1,6 +1,5 @@
 """Examples that a Python caller holds: arrays, data frames, and lists of texts, paths or Pillow images."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -69,6 +68,14 @@ def from_memory(x: Any, y: Any, source: Source, reading: Reading) -> Dataset:
             raise InputError("Give each label a list of its examples, even of one.")
         pairs = [(example, label) for label, examples in x.items() for example in (list(examples) or [""])]
         x, y = [example for example, _ in pairs], [label for _, label in pairs]
+    if (
+        hasattr(x, "iloc")
+        and x.ndim == 2
+        and x.shape[1] == 1
+        and len(x)
+        and isinstance(x.iloc[0, 0], Image.Image | os.PathLike)
+    ):
+        x = x.iloc[:, 0]
     if hasattr(x, "columns") and hasattr(x, "dtypes"):
         return _from_frame(x, y, source, reading)
     if hasattr(x, "toarray"):  # a SciPy sparse matrix, as a scikit-learn pipeline may pass on
@@ -83,6 +90,7 @@ def from_memory(x: Any, y: Any, source: Source, reading: Reading) -> Dataset:
     items = list(x) if isinstance(x, list | tuple) else np.asarray(x, object).tolist()
     if items and all(isinstance(item, list | tuple) and len(item) == 1 for item in items):
         items = [item[0] for item in items]
-    if any(isinstance(item, str | os.PathLike | Image.Image) for item in items):
-        return _from_items(items, y, dataclasses.replace(source, location="the data"), reading)
+    texts_wanted = reading.like and reading.like.content == "texts" and items and all(map(_is_missing, items))
+    if texts_wanted or any(isinstance(item, str | os.PathLike | Image.Image) for item in items):
+        return _from_items(items, y, source, reading)
     return from_arrays(x if isinstance(x, list | tuple) else items, y)

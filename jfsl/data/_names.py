@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jfsl.data._arrays import label_text
-from jfsl.data._texts import HAN, clean, read_text
+from jfsl.data._texts import clean
 from jfsl.errors import InputError, some
 from jfsl.source import Source
 
@@ -31,7 +31,7 @@ def class_texts(classes: Sequence[str], descriptions: Mapping[str, str]) -> list
 
     def meaning(name: str) -> str:
         stem = stems[name]
-        telling = (len(stem) > 1 or re.match(f"[{HAN}]", stem)) and len(sharing[stem]) == 1
+        telling = stem and len(sharing[stem]) == 1
         return _in_words(name) if telling else ""
 
     return [": ".join(filter(None, (meaning(name), descriptions.get(name)))) for name in classes]
@@ -41,9 +41,9 @@ def _from_file(source: Source) -> Iterable[tuple[object, object]] | object:
     path = Path(source.location).expanduser()
     if path.suffix.lower() == ".json":
         try:
-            return json.loads(read_text(source, path, whole=False))
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path} is not valid JSON: {error}.") from None
+            return json.loads(path.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{path} is not valid JSON in UTF-8: {error}.") from None
     from jfsl.data._columns import LABEL_NAMES, find
     from jfsl.data._frames import read_frame
     from jfsl.data._text_columns import cell_text
@@ -67,9 +67,12 @@ def read_descriptions(given: Descriptions | None) -> dict[str, str]:
     """From a mapping of labels to descriptions, a list of labels, a JSON file of either, or a table."""
     source = Source(given) if isinstance(given, str | os.PathLike) else given
     found = _from_file(source) if isinstance(source, Source) else {} if source is None else source
-    if isinstance(found, list | tuple):
+    if isinstance(found, list | tuple) and not any(isinstance(name, Mapping | list) for name in found):
         found = dict.fromkeys(map(label_text, found), "")
     if not isinstance(found, Mapping) or not all(isinstance(text, str | None) for text in found.values()):
         where = source.location if isinstance(source, Source) else "descriptions"
-        raise InputError(f'{where} must look like {{"label": "what it means", ...}}, or be a list of labels.')
+        raise InputError(
+            f'{where} must look like {{"label": "what it means", ...}}, or be a list of labels. '
+            "Labelled examples in JSON need one object on each line, in a .jsonl file."
+        )
     return {label_text(label): clean(text or "") for label, text in found.items() if label_text(label)}

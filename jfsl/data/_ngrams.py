@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
+from jfsl.data._arrays import unit_rows
 from jfsl.data._texts import HAN, KANA
 
 BUCKETS = 2048
@@ -35,8 +36,7 @@ def _vectors(texts: Sequence[str]) -> Float[np.ndarray, "n buckets"]:
     # A random sign for each n-gram makes those that share a bucket cancel on average.
     weights = (1 + np.log(counts)) * np.where(grams & BUCKETS, -1, 1)
     sums = np.bincount((grams >> 32) * BUCKETS + grams % BUCKETS, weights, len(texts) * BUCKETS)
-    vectors = sums.astype(np.float32).reshape(len(texts), BUCKETS)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return unit_rows(sums.astype(np.float32).reshape(len(texts), BUCKETS))
 
 
 def ngram_vectors(texts: Sequence[str] | np.ndarray) -> Float[np.ndarray, "n buckets"]:

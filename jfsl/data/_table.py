@@ -1,6 +1,7 @@
 """A table with one column of labels, and a text or numbers in the others."""
 
 import dataclasses
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,7 @@ from jfsl.data._frames import header_line, read_frame
 from jfsl.data._text_columns import TEXT_NAMES, joined, text_columns
 from jfsl.errors import InputError, some
 from jfsl.source import Source
-from jfsl.text import unguarded
+from jfsl.text import NONE_OF_THESE, unguarded
 
 
 def _numbers(path: Path, name: str, cells: pd.Series) -> dict[str, Float[np.ndarray, " rows"]]:
@@ -45,10 +46,26 @@ def _numbers(path: Path, name: str, cells: pd.Series) -> dict[str, Float[np.ndar
     return {name: values.to_numpy(float, na_value=np.nan)}
 
 
+def _is_sheet(columns: list[str]) -> bool:
+    return columns[:2] == ["input", "label"]
+
+
+def _check_header(source: Source, frame: pd.DataFrame) -> None:
+    """Refuse a title, or any other row, above the one that names the columns."""
+    known = {name.casefold() for name in ("text", source.label_column or "label", *source.text_columns)}
+    if known.isdisjoint(name.casefold() for name in frame.columns):
+        for row, cells in frame.head(3).iterrows():
+            if any(isinstance(cell, str) and known & set(re.split("[,;]", cell.strip().casefold())) for cell in cells):
+                raise InputError(f"{source.location}: the header seems to be row {row}. Remove what stands above it.")
+
+
 def _find_label(source: Source, reading: Reading, columns: list[str]) -> str | None:
-    remembered = [reading.like.label_column] if reading.like and reading.like.label_column else []
+    """In a sheet that jfsl wrote, the labels are its own column and not one that it carried through."""
+    like = reading.like or Preprocessing(())
+    remembered = [like.label_column] if like.label_column and not _is_sheet(columns) else []
     wanted = [source.label_column] if source.label_column else [*remembered, *_columns.LABEL_NAMES]
-    free = [name for name in columns if not _columns.find(name, list(source.text_columns))]
+    inputs = [*source.text_columns, *(like.text_columns or ()), *(like.columns or ())]
+    free = [name for name in columns if not _columns.find(name, inputs) and (len(columns) > 1 or not reading.queries)]
     label = next(filter(None, (_columns.find(name, free) for name in wanted)), None)
     if label is None and not reading.queries and (reading.labelled or source.label_column):
         raise InputError(
@@ -63,7 +80,9 @@ def _labels(source: Source, reading: Reading, frame: pd.DataFrame, label: str | 
         return [""] * len(frame)
     if frame[label].map(lambda cell: isinstance(cell, list | dict | np.ndarray)).any():
         raise InputError(f"{source.location}: the column {label!r} holds lists. Each row needs one label.")
-    return [label_text(unguarded(cell)) for cell in frame[label].astype(object)]
+    labels = [label_text(unguarded(cell)) for cell in frame[label].astype(object)]
+    rejects = _is_sheet(list(frame.columns)) and "closest" in frame  # There, a rejected query has no class.
+    return ["" if rejects and name == NONE_OF_THESE else name for name in labels]
 
 
 def _vectors(
@@ -92,6 +111,7 @@ def from_frame(
         raise InputError(f"{source.location} holds no rows of data.")
     if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise InputError(f"{source.location} has more than one column named {some(repeated)}. Rename or remove one.")
+    _check_header(source, frame)
     label = _find_label(source, reading, list(frame.columns))
     names = _columns.candidates(source, frame, label, strict=not reading.queries)
     texts = text_columns(source, reading.like, frame, names)
@@ -111,9 +131,14 @@ def read_table(source: Source, reading: Reading) -> Dataset:
     return from_frame(source, reading, read([]), read)
 
 
-def is_table(source: Source, like: Preprocessing | None, line: str) -> bool:
-    """Whether a .txt file with this first line has a header, or else holds one text on each line."""
-    known = [*_columns.LABEL_NAMES, *TEXT_NAMES, *source.text_columns, source.label_column or "label"]
+def is_table(source: Source, like: Preprocessing | None, lines: list[str]) -> bool:
+    """Whether a .txt file that begins with these lines has a header, or else holds one text on each line."""
+    known = ["text", source.label_column or "label", *source.text_columns]
     known += [*(like.columns or ()), *(like.text_columns or ())] if like else []
-    header = header_line(line)[1]
-    return "\t" in line or any(_columns.find(name, header) for name in known)
+    separator, header = header_line(lines[0])
+    if any(_columns.find(name, header) for name in known):
+        return True
+    even = len(header) > 1 and 2 * sum(line.count(separator) >= len(header) - 1 for line in lines[1:]) > len(lines) - 1
+    return even and (
+        separator == "\t" or any(_columns.find(name, header) for name in (*_columns.LABEL_NAMES, *TEXT_NAMES))
+    )

@@ -1,8 +1,12 @@
 """Which of a table's columns hold the text, or the paths of pictures."""
 
 import dataclasses
+import datetime
+import itertools
+import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +24,7 @@ from jfsl.text import unguarded
 TEXT_NAMES = ("text", "sentence", "utterance", "文本", "input")
 _PROSE = re.compile(rf"\w\W*\s\W*[^\W\d]{{2}}\S*\s+\S|[{HAN}{KANA}\u0e00-\u0e7f]{{4}}")  # three words, or their like
 _SENTENCE = re.compile(rf"(\S+\s+){{3}}\S|[{HAN}{KANA}].{{7}}")
+_PHRASE = re.compile(rf"\s[a-z]|[{HAN}{KANA}].{{4}}")
 _ROWS_TO_TELL = 200
 
 
@@ -31,8 +36,17 @@ def _strings(cells: pd.Series) -> list[str]:
 
 
 def _names_pictures(texts: list[str]) -> bool:
-    suffixes = picture_suffixes()
-    return bool(texts) and all(os.path.splitext(text.strip())[1].lower() in suffixes for text in texts)  # noqa: PTH122
+    """Whether most of those that are not blank end like image files."""
+    suffixes, written = picture_suffixes(), [text.strip() for text in texts if text.strip()]
+    return 2 * sum(os.path.splitext(text)[1].lower() in suffixes for text in written) > len(written)  # noqa: PTH122
+
+
+def _parts_of(frame: pd.DataFrame, whole: str, names: list[str]) -> list[str]:
+    """The columns that were joined to make the column `whole`, if the table has them; otherwise that column."""
+    texts = _texts(frame, [whole])
+    parts = [name for name in names if name != whole and all(map(str.__contains__, texts, _texts(frame, [name])))]
+    orders = itertools.chain(*(itertools.permutations(parts[:6], count) for count in (2, 3, 4)))
+    return next((list(order) for order in orders if _texts(frame.head(20), order) == texts[:20]), [whole])
 
 
 def _guess(source: Source, like: Preprocessing | None, frame: pd.DataFrame, names: list[str]) -> list[str] | None:
@@ -40,7 +54,7 @@ def _guess(source: Source, like: Preprocessing | None, frame: pd.DataFrame, name
     wanted = like is not None and like.content == "texts"
     usual = next(filter(None, (find(name, names) for name in TEXT_NAMES)), None)
     if usual and (wanted or strings[usual] or len(names) == 1 == frame[usual].isna().all()):
-        return [usual]
+        return _parts_of(frame, usual, names) if usual == "input" else [usual]
     prose = [name for name, texts in strings.items() if 2 * sum(bool(_PROSE.search(t)) for t in texts) > len(texts)]
     pictures = [name for name, texts in strings.items() if _names_pictures(texts)]
     data = [name for name in names if not IDENTIFIER.fullmatch(name)]
@@ -58,12 +72,12 @@ def _guess(source: Source, like: Preprocessing | None, frame: pd.DataFrame, name
             f"{source.location}: the text could be in {some(found)}. Name the column with --text-column, or repeat "
             "that option to join several."
         )
-    if found and _SENTENCE.search(found[0]):
+    if found and (_SENTENCE.search(found[0]) or (len(frame.columns) == 1 and _PHRASE.search(found[0]))):
         raise InputError(
             f"{source.location}: the first row has {found[0][:60]!r}, which looks like a text and not a column's "
             "name. Add a header row that says text, or confirm this one with --text-column."
         )
-    if found and len(frame.columns) > 2 - (like is not None):
+    if found:
         log.warning(f"{source.location}: the column {found[0]!r} is read as the input. --text-column names another.")
     return found or None
 
@@ -73,7 +87,7 @@ def text_columns(source: Source, like: Preprocessing | None, frame: pd.DataFrame
 
     A table that has nothing but its labels is a list of class names, and its texts are empty.
     """
-    remembered = like.text_columns or () if like else ()
+    remembered = like.text_columns or () if like and like.text_columns != ("input",) else ()
     if source.text_columns or (remembered and all(find(name, names) for name in remembered)) or len(remembered) > 1:
         wanted = source.text_columns or remembered
         if absent := [name for name in wanted if not find(name, list(frame.columns))]:
@@ -89,24 +103,32 @@ def text_columns(source: Source, like: Preprocessing | None, frame: pd.DataFrame
 
 def cell_text(cell: object) -> str:
     """A cell as it was typed. A spreadsheet's 7.0 is 7."""
+    if isinstance(cell, str):
+        return unguarded(cell)
     if isinstance(cell, list | dict | np.ndarray):
-        return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+        return json.dumps(cell.tolist() if isinstance(cell, np.ndarray) else cell, ensure_ascii=False, default=str)
     if pd.isna([cell])[0]:
         return ""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(unguarded(cell))
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def _texts(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """Each row's text, with a line for each column."""
+    columns = [[clean(cell_text(cell)) for cell in frame[name]] for name in names]
+    return ["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)] if names else [""] * len(frame)
 
 
 def joined(
     source: Source, like: Preprocessing | None, frame: pd.DataFrame, names: list[str]
 ) -> tuple[np.ndarray, Preprocessing]:
-    """Each row's text, with a line for each column; or its picture, beside the table or else in the working folder."""
-    columns = [
-        [clean(cell if isinstance(cell, str) and cell[:1] != "'" else cell_text(cell)) for cell in frame[name]]
-        for name in names
-    ]
-    texts = ["\n".join(filter(None, cells)) for cells in zip(*columns, strict=True)] if names else [""] * len(frame)
+    """Each row's text; or its picture, which lies beside the table or else in the working folder."""
+    texts = _texts(frame, names)
     if (like and like.content == "texts") or not _names_pictures(texts):
         return objects(texts), dataclasses.replace(TEXTS, text_columns=tuple(names))
-    folder = Path(source.location).parent
+    suffixes, folder = picture_suffixes(), Path(source.location).parent
+    if odd := [row for row, text in zip(frame.index, texts, strict=True) if Path(text).suffix.lower() not in suffixes]:
+        raise InputError(f"{source.location}, row {odd[0]}: {names[0]!r} names no image, as it does in other rows.")
     paths = [folder / text if (folder / text).is_file() else Path(text).expanduser() for text in texts]
     return objects(paths), dataclasses.replace(PICTURES, text_columns=tuple(names))

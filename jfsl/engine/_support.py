@@ -91,7 +91,7 @@ def held_out(
 ) -> Float[np.ndarray, "S N"]:
     """The scores that each example gets from the others. They mean nothing for the only example of a class.
 
-    Without a closed form, each of up to 20 rounds holds out one example of every class, or an equal share of them.
+    Unless the head gives them, each of up to 20 rounds holds out one example of every class, or an equal share of them.
     """
     if head.held_out:
         return np.asarray(head.held_out(state))

@@ -26,8 +26,8 @@ class Head(NamedTuple):
 
     A head may also `prepare(x, y)`, once and on the host, arrays by name from the training examples. They are
     saved with the model, and reach it and its encoder as `context.shared`. A `transductive` head's scores for
-    one query depend on the other queries. Where leave-one-out has a closed form, `held_out(state)` gives the
-    scores that each support example gets from the others.
+    one query depend on the other queries. A head that can tell cheaply what scores each support example gets
+    from the others gives them as `held_out(state)`.
     """
 
     init: Callable[[PRNGKeyArray, Support], Variables]

@@ -12,13 +12,13 @@ from jfsl.errors import check_count, check_positive, check_range
 from jfsl.heads import _equations as eq
 from jfsl.heads._base import Head, Output, no_variables
 from jfsl.heads._ridge import kernel_ridge_solve, landmark_ridge_solve
-from jfsl.heads._views import Frame, Rows, arrange, join, mixes, search
+from jfsl.heads._views import Frame, Rows, Views, arrange, join, mixes, search
 
 # What leave-one-out chooses from. The first of each is the default.
 _GAMMAS = (1.5, 0.5, 4.0, 12.0)
 _RIDGES = (0.15, 0.02, 0.8)
 _PRIORS = (0.3, 0.0, 1.0)
-_ROWS_TO_TUNE = 1536
+_ROWS_TO_TUNE, _ROWS_TO_STRETCH, _MOST_FOLDS = 1536, 2048, 10
 _HALF_KNOWN = 12.0  # With so many examples, the estimate for a new one of the class is about half its target.
 _LONE_NAME = 0.75  # What a name is worth, in examples, to a class that has none.
 _SHARPNESS = 3.5  # From `python -m experiments.calibration`.
@@ -28,15 +28,23 @@ class Settings(NamedTuple):
     mix: Float[Array, " V"]
     gamma: Float[Array, ""]
     ridge: Float[Array, ""]
+    prior: Float[Array, ""]
+
+
+class Solution(NamedTuple):
+    """The estimates for `z` are kernel([z, z @ stretch], basis) @ coefficients, plus the names' prior."""
+
+    gamma: Float[Array, ""]
+    stretch: Float[Array, "d k"]
+    basis: Float[Array, "B d+k"]
+    coefficients: Float[Array, "B N"]
 
 
 class State(NamedTuple):
     frame: Frame
     settings: Settings
-    stretch: Float[Array, "d N"]
-    basis: Float[Array, "B d+N"]
-    coefficients: Float[Array, "B N"]
-    prior: Float[Array, "names d"]
+    solution: Solution
+    names: Float[Array, "names d"]
     present: Bool[Array, " N"]
     held_out: Float[Array, "S N"]
 
@@ -47,63 +55,92 @@ def _ranks(targets: Float[Array, "R N"]) -> Float[Array, " R"]:
     return jnp.where(eq.examples_present(targets), (later * targets).sum(1), len(targets))
 
 
-def _sample(rows: Rows) -> Rows:
-    """Of a large support, up to eight rows from each of as many classes as fit."""
-    if len(rows.targets) <= _ROWS_TO_TUNE:
-        return rows
-    taken = jnp.lexsort((rows.targets.argmax(1), _ranks(rows.targets) // 8))[:_ROWS_TO_TUNE]
-    return Rows(tuple(x[taken] for x in rows.views), rows.targets[taken], rows.named, rows.judged[taken])
+def _balanced(targets: Float[Array, "R N"], named: Bool[Array, " N"]) -> Float[Array, "R N"]:
+    """Larger targets for small classes, which would otherwise hardly ever be the answer."""
+    counts = targets.sum(0)
+    sizes = jnp.where(counts > named, counts, _LONE_NAME)
+    mean = jnp.where(counts > 0, sizes, 0).sum() / jnp.maximum((counts > 0).sum(), 1)
+    return targets * ((1 + _HALF_KNOWN / sizes) / (1 + _HALF_KNOWN / jnp.maximum(mean, _LONE_NAME)))[None]
 
 
-def _tune(rows: Rows, options: Settings) -> Settings:
-    """The best of `options`, whose fields each hold several values."""
-    rows = _sample(rows)
-    distances = [eq.squared_distances(x, x) for x in rows.views]
+def _prior(z: Float[Array, "m d"], names: Float[Array, "names d"]) -> Float[Array, "m #N"]:
+    return eq.matmul(z, names.T) if len(names) else jnp.zeros((len(z), 1))
 
-    def chosen(choices: Int[Array, "3"]) -> Settings:
+
+def _tune(rows: Rows, names: Views, options: Settings) -> Settings:
+    """The best of `options`, whose fields each hold several values, by closed-form leave-one-out."""
+    if len(rows.targets) > _ROWS_TO_TUNE:  # up to eight rows from each of as many classes as fit
+        taken = jnp.lexsort((rows.targets.argmax(1), _ranks(rows.targets) // 8))[:_ROWS_TO_TUNE]
+        rows = Rows(tuple(x[taken] for x in rows.views), rows.targets[taken], rows.named, rows.judged[taken])
+    targets, used = _balanced(rows.targets, rows.named), eq.examples_present(rows.targets)
+    distances, priors = [eq.squared_distances(x, x) for x in rows.views], list(map(_prior, rows.views, names))
+
+    def chosen(choices: Int[Array, "4"]) -> Settings:
         return Settings(*(values[choices[i]] for i, values in enumerate(options)))
 
-    def held_out(choices: Int[Array, "3"]) -> Float[Array, "R N"]:
-        mix, gamma, ridge = chosen(choices)
-        kernel = jnp.exp(-gamma / 2 * sum(mix[v] * each for v, each in enumerate(distances)))
-        return kernel_ridge_solve(kernel, rows.targets, eq.examples_present(rows.targets), ridge)[1]
+    def held_out(choices: Int[Array, "4"]) -> Float[Array, "R N"]:
+        mix, gamma, ridge, weight = chosen(choices)
+        distance, prior = (sum(mix[v] * each for v, each in enumerate(parts)) for parts in (distances, priors))
+        return (
+            kernel_ridge_solve(jnp.exp(-gamma / 2 * distance), targets - weight * prior, used, ridge)[1]
+            + weight * prior
+        )
 
     return chosen(search(held_out, rows, *map(len, options)))
-
-
-def _stretch(z: Float[Array, "R d"], targets: Float[Array, "R N"], between: float) -> tuple[Array, Array]:
-    """The map onto the whitened class means, and the rows' images under it, each without itself in its own mean."""
-    means, counts = eq.prototypes(z, targets), targets.sum(0, keepdims=True)
-    products = eq.matmul(means, means.T)
-    floor = jnp.trace(products) / jnp.maximum((counts > 0).sum(), 1) + 1e-6
-    factor = jnp.linalg.cholesky(products + floor * jnp.eye(len(means)))
-    whiten = between**0.5 * jax.scipy.linalg.solve_triangular(factor, jnp.eye(len(means)), lower=True).T
-    profiles = eq.matmul(z, means.T)
-    profiles += targets * (counts > 1) * (profiles - jnp.square(z).sum(1, keepdims=True)) / jnp.maximum(counts - 1, 1)
-    return eq.matmul(means.T, whiten), eq.matmul(profiles, whiten)
 
 
 def _kernel(a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: Array) -> Float[Array, "m n"]:
     return jnp.exp(-gamma / 2 * eq.squared_distances(a, b))
 
 
-def _balance(examples: Float[Array, " N"], rows: Float[Array, " N"]) -> Float[Array, " N"]:
-    """Larger targets for small classes, which would otherwise hardly ever be the answer."""
-    sizes, present = jnp.where(examples > 0, rows, _LONE_NAME), rows > 0
-    mean = jnp.where(present, sizes, 0).sum() / jnp.maximum(present.sum(), 1)
-    return (1 + _HALF_KNOWN / sizes) / (1 + _HALF_KNOWN / jnp.maximum(mean, _LONE_NAME))
+def _plain(
+    z: Float[Array, "R d"], prior: Array, rows: Rows, settings: Settings, landmarks: int
+) -> tuple[Solution, Float[Array, "R N"]]:
+    """The solution and the leave-one-out estimates, with a kernel that knows nothing of the labels."""
+    problem = _balanced(rows.targets, rows.named) - prior, eq.examples_present(rows.targets), settings.ridge
+    if len(z) <= landmarks:
+        basis, (coefficients, held_out) = z, kernel_ridge_solve(_kernel(z, z, settings.gamma), *problem)
+    else:
+        basis = z[chosen := jnp.argsort(_ranks(rows.targets))[:landmarks]]
+        coefficients, held_out = landmark_ridge_solve(_kernel(z, basis, settings.gamma), chosen, *problem)
+    return Solution(settings.gamma, jnp.zeros((z.shape[1], 0)), basis, coefficients), held_out + prior
 
 
-def _solve(
-    points: Float[Array, "R d"], wanted: Float[Array, "R k"], rows: Rows, settings: Settings, landmarks: int
-) -> tuple[Float[Array, "B d"], Float[Array, "B k"], Float[Array, "R k"]]:
-    """The points that have coefficients, the coefficients, and the leave-one-out predictions."""
-    used = eq.examples_present(rows.targets)
-    if len(points) <= landmarks:
-        return points, *kernel_ridge_solve(_kernel(points, points, settings.gamma), wanted, used, settings.ridge)
-    chosen = jnp.argsort(_ranks(rows.targets))[:landmarks]
-    kernel = _kernel(points, points[chosen], settings.gamma)
-    return points[chosen], *landmark_ridge_solve(kernel, chosen, wanted, used, settings.ridge)
+def _stretched(
+    z: Float[Array, "R d"], prior: Array, rows: Rows, settings: Settings, between: float
+) -> tuple[Solution, Float[Array, "R N"]]:
+    """The same, with the features' projection on the whitened class means joined to them.
+
+    This kernel depends on the labels, so the closed form would let each example see its own. Held-out estimates
+    come from solving again instead, each time without one example of every class, or a tenth of them.
+    """
+    gram, identity = eq.matmul(z, z.T), jnp.eye(rows.targets.shape[1])
+    distances = jnp.maximum(jnp.diag(gram)[:, None] - 2 * gram + jnp.diag(gram)[None], 0)
+
+    def solve(targets: Float[Array, "R N"]) -> tuple[Solution, Float[Array, "R N"]]:
+        counts, used = targets.sum(0, keepdims=True), eq.examples_present(targets)
+        shares = targets / jnp.maximum(counts, 1)
+        products = eq.matmul(shares.T, eq.matmul(gram, shares))
+        floor = jnp.trace(products) / jnp.maximum((counts > 0).sum(), 1) + 1e-6
+        whiten = jax.scipy.linalg.solve_triangular(
+            jnp.linalg.cholesky(products + floor * identity), identity, lower=True
+        )
+        mixing = between**0.5 * eq.matmul(shares, whiten.T)
+        profiles = eq.matmul(gram, mixing)
+        gamma = settings.gamma / (1 + jnp.square(profiles * used[:, None]).sum() / jnp.maximum(used.sum(), 1))
+        kernel = jnp.exp(-gamma / 2 * (distances + eq.squared_distances(profiles, profiles)))
+        coefficients, _ = kernel_ridge_solve(kernel, _balanced(targets, rows.named) - prior, used, settings.ridge)
+        solution = Solution(gamma, eq.matmul(z.T, mixing), jnp.concatenate([z, profiles], 1), coefficients)
+        return solution, eq.matmul(kernel, coefficients) + prior
+
+    examples = rows.targets * (rows.judged[:, None] & (rows.targets.sum(0) - rows.named > 1)[None])
+    folds = jnp.where(eq.examples_present(examples), _ranks(examples).astype(int) % _MOST_FOLDS, -1)
+
+    def refit(fold: Array, held_out: Float[Array, "R N"]) -> Float[Array, "R N"]:
+        out = (folds == fold)[:, None]
+        return jnp.where(out, jax.lax.stop_gradient(solve(jnp.where(out, 0, rows.targets))[1]), held_out)
+
+    return solve(rows.targets)[0], jax.lax.fori_loop(0, folds.max() + 1, refit, jnp.zeros_like(rows.targets))
 
 
 def _logits(estimates: Float[Array, "m N"], present: Bool[Array, " N"]) -> Float[Array, "m N"]:
@@ -127,7 +164,8 @@ def kernel_ridge(
     The features are first centred and scaled so that the support's mean squared length is one.
 
     Args:
-        between: how much more the directions count in which the class means differ; 0 for no more.
+        between: how much more the directions count in which the class means differ; 0 for no more. A support of
+            over 2,048 rows does without.
         names: count a class's encoded name as one more example, and a query's product with it as a prior, where
             the names agree with the examples.
         ngrams: let a text's character n-grams join the kernel.
@@ -140,33 +178,26 @@ def kernel_ridge(
 
     def adapt(variables: Variables, support: Support, context: Context) -> State:
         frame, rows = arrange(support, names)
-        options = mixes(support.features, ngrams), (gamma,) if gamma else _GAMMAS, (ridge,) if ridge else _RIDGES
-        settings = _tune(jax.lax.stop_gradient(rows), Settings(*map(jnp.asarray, options)))
-        z, counts, (size, way) = join(rows.views, settings.mix), rows.targets.sum(0), support.targets.shape
-        stretch, profiles = _stretch(z, rows.targets, between)
-        added = jnp.square(profiles).sum() / jnp.maximum(counts.sum(), 1)
-        settings = settings._replace(gamma=settings.gamma / (1 + added))
-
-        # The solve is linear, so the names' prior is fitted beside the targets, and its weight chosen afterwards.
-        targets = rows.targets * _balance(rows.targets[:size].sum(0), counts)[None]
-        prior = z[size:]
-        wanted = jnp.concatenate([targets, eq.matmul(z, prior.T)], 1)
-        basis, solution, left_out = _solve(jnp.concatenate([z, profiles], 1), wanted, rows, settings, landmarks)
-        coefficients, held_out = solution[:, :way], left_out[:, :way]
-        if support.side is not None:
-            gain, weights = (wanted - left_out)[:, way:], jnp.asarray(_PRIORS)
-            weight = weights[search(lambda choices: held_out + weights[choices[0]] * gain, rows, len(weights))[0]]
-            coefficients, held_out = coefficients - weight * solution[:, way:], held_out + weight * gain
-            prior *= weight
-        present = counts > 0
-        return State(frame, settings, stretch, basis, coefficients, prior, present, _logits(held_out[:size], present))
+        size, present = len(support.mask), eq.classes_present(rows.targets)
+        options = (
+            mixes(support.features, ngrams),
+            (gamma,) if gamma else _GAMMAS,
+            (ridge,) if ridge else _RIDGES,
+            (0.0,) if support.side is None else _PRIORS,
+        )
+        fixed = jax.lax.stop_gradient(rows)
+        settings = _tune(fixed, tuple(x[size:] for x in fixed.views), Settings(*map(jnp.asarray, options)))
+        z = join(rows.views, settings.mix)
+        weighted_names = settings.prior * z[size:]
+        if between and len(z) <= min(_ROWS_TO_STRETCH, landmarks):
+            solution, held_out = _stretched(z, _prior(z, weighted_names), rows, settings, between)
+        else:
+            solution, held_out = _plain(z, _prior(z, weighted_names), rows, settings, landmarks)
+        return State(frame, settings, solution, weighted_names, present, _logits(held_out[:size], present))
 
     def score(variables: Variables, state: State, query: Query, context: Context) -> Output:
-        z = join(state.frame.views(query.features), state.settings.mix)
-        kernel = _kernel(jnp.concatenate([z, eq.matmul(z, state.stretch)], 1), state.basis, state.settings.gamma)
-        estimates = eq.matmul(kernel, state.coefficients)
-        return Output(
-            _logits(estimates + eq.matmul(z, state.prior.T) if len(state.prior) else estimates, state.present)
-        )
+        z, solution = join(state.frame.views(query.features), state.settings.mix), state.solution
+        kernel = _kernel(jnp.concatenate([z, eq.matmul(z, solution.stretch)], 1), solution.basis, solution.gamma)
+        return Output(_logits(eq.matmul(kernel, solution.coefficients) + _prior(z, state.names), state.present))
 
     return Head(no_variables, adapt, score, eq.cross_entropy, held_out=lambda state: state.held_out)

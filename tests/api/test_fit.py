@@ -196,3 +196,44 @@ def test_too_many_classes_are_refused_before_any_is_encoded():
 
 def test_a_selection_of_a_data_set_has_only_its_own_classes():
     assert jfsl.fit(jfsl.load_data(tickets()).select(["sport", "weather"]), **NGRAMS).classes == ("sport", "weather")
+
+
+@pytest.mark.parametrize("method", ["kernel-ridge", "simpleshot"])
+@pytest.mark.parametrize("width", [10, 200])
+def test_random_labels_are_reviewed_at_chance(method, width):
+    supports = [(np.random.default_rng(seed).normal(size=(100, width)), np.arange(100) % 10) for seed in range(6)]
+    assert np.mean([jfsl.fit(support, method=method).review.accuracy for support in supports]) < 0.14
+
+
+def test_equal_rows_of_whole_numbers_are_different_cases(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 2, (470, 3))
+    y = x[:, 0] ^ (rng.random(470) < 0.1)
+    jfsl.fit((x[:60], y[:60]), tmp_path / "m", method="protonet")
+    assert jfsl.fit((x[60:70], y[60:70]), tmp_path / "m", add=True).review.examples == 70
+    card = jfsl.evaluate((x[70:], y[70:]), model=tmp_path / "m")
+    assert len(card.y) == 400 and card.accuracy > 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "add", "message"),
+    [
+        ("new.txt", "my card is gone\nit is raining", True, "has no labels"),
+        ("rows.txt", "my card,bank\nmy money,bank\nrain,sky", False, "without a header"),
+        ("rows.json", '[{"text": "a", "label": "x"}, {"text": "b", "label": "y"}]', False, r"\.jsonl"),
+        ("title.csv", "Export,\ntext,label\na b,x", False, "header seems to be row 2"),
+    ],
+)
+def test_examples_are_not_mistaken_for_class_names(tmp_path, name, content, add, message):
+    (tmp_path / name).write_text(content)
+    jfsl.fit(tickets(), tmp_path / "m", method="simpleshot", **NGRAMS)
+    with pytest.raises(InputError, match=message):
+        jfsl.fit(tmp_path / name, tmp_path / "m", add=add, overwrite=not add)
+
+
+def test_checked_predictions_are_added_under_their_own_labels(tmp_path):
+    texts, labels = tickets()
+    jfsl.fit(write_csv(tmp_path / "s.csv", text=texts, category=labels), tmp_path / "m", **NGRAMS)
+    queries = write_csv(tmp_path / "q.csv", text=[*tickets(1, 1)[0], "zzz"], category=["urgent"] * 4)
+    assert jfsl.predict(tmp_path / "m", queries, tmp_path / "p.csv", reject=0.05)["label"][-1] == "none of these"
+    assert jfsl.fit(tmp_path / "p.csv", tmp_path / "m", add=True).classes == tuple(sorted(TOPICS))

@@ -176,7 +176,7 @@ def test_filled_in_suggestions_go_back_into_fit(tmp_path, image_folder, kind):
         rows = list(csv.DictReader(io.StringIO((tmp_path / "picks.csv").read_text("utf-8-sig"))))
         write_csv(tmp_path / "picks.csv", **{name: [row[name] for row in rows] for name in rows[0]} | {"label": "abab"})
         fitted = jfsl.fit(tmp_path / "picks.csv", tmp_path / "m", **({"add": True} if model else {"method": "nearest"}))
-    assert len(set(picked)) == 8 and fitted.examples.labels == tuple("abababab")
+    assert len(set(picked)) == 8 and sorted(fitted.examples.labels) == list("aaaabbbb")
     sheet = jfsl.predict(fitted, pool)
     assert [dict(zip(sheet["input"], sheet["label"], strict=True))[name] for name in picked] == list("abababab")
 
@@ -184,3 +184,22 @@ def test_filled_in_suggestions_go_back_into_fit(tmp_path, image_folder, kind):
 def test_few_distinct_examples_are_each_suggested_once(caplog):
     assert sorted(jfsl.suggest([*TOPICS, *TOPICS, ""], encoder="ngrams")["input"]) == sorted(TOPICS)
     assert "only 3 examples" in caplog.text
+
+
+def test_suggestions_keep_a_text_that_spans_columns(tmp_path):
+    pool = write_csv(tmp_path / "t.csv", body=tickets()[0], subject=["a short line here"] * 24)
+    picks = jfsl.suggest(Source(pool, text_columns=["subject", "body"]), count=2, encoder="ngrams").to_frame()
+    support = jfsl.load_data(picks.assign(label=["a", "b"]))
+    assert support.preprocessing.text_columns == ("subject", "body")
+
+
+def test_photos_go_through_a_model_that_was_trained_on_pixels(image_folder):
+    sizes = {"way": 2, "shot": 1, "query": 1, "episodes": 1, "val_episodes": 1, "test_episodes": 0}
+    run = jfsl.train(image_folder, encoder="linear", progress=False, **sizes)
+    fitted = jfsl.fit(image_folder, model=run, shot=2)
+    assert jfsl.evaluate(image_folder, model=fitted).accuracy > 0.9
+    assert (
+        len(jfsl.suggest(image_folder, model=run, count=3))
+        == len(jfsl.suggest(image_folder, model=fitted, count=3))
+        == 3
+    )

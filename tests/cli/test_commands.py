@@ -127,6 +127,6 @@ def test_the_commands_that_classify(jfsl, tmp_path):
         ("kernel-ridge", 1),
         ("nearest", 1),
     ]
-    assert jfsl("suggest", new, "--model", model, "--count", 2)[1].startswith("input,label,input_kind\n")
+    assert jfsl("suggest", new, "--model", model, "--count", 2)[1].startswith("input,label,kind\n")
     assert "30 examples" in jfsl("fit", new, "--out", model, "--add")[1]
     assert "Did you mean 'minilm'" in jfsl("predict", new, new, "--encoder", "minilmm")[0]

@@ -65,12 +65,17 @@ def test_a_table_of_measurements_with_notes_is_not_taken_for_texts(tmp_path):
         load_data(path)
 
 
-def test_a_first_text_is_never_lost_as_a_header(tmp_path):
-    for name in ("q.csv", "q.txt"):
-        (tmp_path / name).write_text("where is my new card\n\nit is raining today\n")
+@pytest.mark.parametrize("first", ["where is my new card", "card broken", "银行卡丢了"])
+def test_a_first_text_is_not_lost_as_a_header(tmp_path, first):
+    (tmp_path / "q.csv").write_text(f"{first}\nit is raining today\n", "utf-8")
     with pytest.raises(InputError, match="looks like a text"):
         load_data(tmp_path / "q.csv", queries=True)
-    assert contents(tmp_path / "q.txt", queries=True)[0] == ["where is my new card", "it is raining today"]
+
+
+@pytest.mark.parametrize("first", ["class", "a\ttab", "Wrong item, category, and price"])
+def test_a_txt_file_has_a_text_on_each_line(tmp_path, first):
+    (tmp_path / "q.txt").write_text(f"{first}\n\nit is raining today\n")
+    assert contents(tmp_path / "q.txt", queries=True)[0] == [first, "it is raining today"]
 
 
 def test_a_folder_of_texts_passes_over_clutter(tmp_path):
@@ -89,6 +94,8 @@ def test_a_table_may_name_pictures(tmp_path):
     assert load_data(write_csv(tmp_path / "t.csv", file=["a.png"], label=["x"])).x[0, 0, 0].tolist() == [255, 0, 0]
     with pytest.raises(InputError, match=r"b\.png"):
         load_data(write_csv(tmp_path / "t.csv", file=["a.png", "b.png"], label=["x", "y"]))
+    with pytest.raises(InputError, match="row 3: 'file' names no image"):
+        load_data(write_csv(tmp_path / "t.csv", file=["a.png", ""], label=["x", "y"]))
 
 
 @pytest.mark.parametrize("wrap", [list, tuple, np.array, pd.Series, lambda texts: pd.DataFrame({"text": texts})])

@@ -133,7 +133,7 @@ def test_a_class_of_one_is_answered_about_as_often_as_a_class_of_ten():
 def test_landmarks_cost_little_accuracy_also_when_tuning_on_a_sample():
     _, support, queries, y = clusters(shot=160)
     exact, bounded = (run(heads.kernel_ridge(landmarks=count), support, queries) for count in (4096, 200))
-    assert len(bounded[1].basis) == 200
+    assert len(bounded[1].solution.basis) == 200
     assert np.mean(bounded[0].argmax(1) == y) > np.mean(exact[0].argmax(1) == y) - 0.03
     assert (
         abs(np.mean(bounded[1].held_out.argmax(1) == support.targets.argmax(1)) - np.mean(bounded[0].argmax(1) == y))
