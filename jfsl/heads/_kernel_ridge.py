@@ -75,16 +75,19 @@ def _tune(rows: Rows, names: Views, options: Settings) -> Settings:
     targets, used = _balanced(rows.targets, rows.named), eq.examples_present(rows.targets)
     distances, priors = [eq.squared_distances(x, x) for x in rows.views], list(map(_prior, rows.views, names))
 
+    # A held-out example's class is one short, and a refit would give it larger targets for that. Without this, two
+    # shots would favour a narrow kernel, to which class sizes matter less.
+    sizes = jnp.maximum(rows.targets.sum(0, keepdims=True), 2)
+    one_short = jnp.where(rows.targets > 0, (1 + _HALF_KNOWN / (sizes - 1)) / (1 + _HALF_KNOWN / sizes), 1)
+
     def chosen(choices: Int[Array, "4"]) -> Settings:
         return Settings(*(values[choices[i]] for i, values in enumerate(options)))
 
     def held_out(choices: Int[Array, "4"]) -> Float[Array, "R N"]:
         mix, gamma, ridge, weight = chosen(choices)
         distance, prior = (sum(mix[v] * each for v, each in enumerate(parts)) for parts in (distances, priors))
-        return (
-            kernel_ridge_solve(jnp.exp(-gamma / 2 * distance), targets - weight * prior, used, ridge)[1]
-            + weight * prior
-        )
+        _, estimates = kernel_ridge_solve(jnp.exp(-gamma / 2 * distance), targets - weight * prior, used, ridge)
+        return estimates * one_short + weight * prior
 
     return chosen(search(held_out, rows, *map(len, options)))
 
@@ -133,8 +136,7 @@ def _stretched(
         solution = Solution(gamma, eq.matmul(z.T, mixing), jnp.concatenate([z, profiles], 1), coefficients)
         return solution, eq.matmul(kernel, coefficients) + prior
 
-    examples = rows.targets * (rows.judged[:, None] & (rows.targets.sum(0) - rows.named > 1)[None])
-    folds = jnp.where(eq.examples_present(examples), _ranks(examples).astype(int) % _MOST_FOLDS, -1)
+    folds = jnp.where(rows.judged, _ranks(rows.targets * rows.judged[:, None]).astype(int) % _MOST_FOLDS, -1)
 
     def refit(fold: Array, held_out: Float[Array, "R N"]) -> Float[Array, "R N"]:
         out = (folds == fold)[:, None]

@@ -34,7 +34,7 @@ class Rows(NamedTuple):
     views: Views
     targets: Float[Array, "R N"]  # zero for a row that takes no part
     named: Bool[Array, " N"]  # the classes whose names take part
-    judged: Bool[Array, " R"]  # the examples whose class is still known without them
+    judged: Bool[Array, " R"]  # the examples whose class has another
 
 
 def _leaves(features: PyTree[Array]) -> Views:
@@ -106,7 +106,7 @@ def arrange(support: Support, names: bool = True) -> tuple[Frame, Rows]:
         agree = _names_agree(tuple(x[:size] for x in views), tuple(x[size:] for x in views), targets, named)
         named &= (names & agree) | bare
         targets = jnp.concatenate([targets, jnp.diag(named.astype(targets.dtype))])
-    judged = (targets * (targets.sum(0) > 1)[None]).any(1) & (jnp.arange(len(targets)) < size)
+    judged = (targets * (targets[:size].sum(0) > 1)[None]).any(1) & (jnp.arange(len(targets)) < size)
     views = tuple(jnp.where(eq.examples_present(targets)[:, None], x, 0) for x in views)
     return frame, Rows(views, targets, named, judged)
 
