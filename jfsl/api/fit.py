@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,9 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
 
     descriptions = {**(earlier.descriptions if earlier else {}), **descriptions}
     classes = tuple(sorted({*dataset.present, *descriptions, *(earlier.classes if earlier else ())}))
+    spellings = Counter(name.casefold() for name in classes)
+    if alike := [name for name in classes if spellings[name.casefold()] > 1]:
+        log.warning(f"{some(alike)} differ only in letter case, and are separate classes.")
     check_classes(classes, len(dataset) + (len(earlier.y) if earlier else 0), dataset.source)
     examples = encoded_examples(pipeline, dataset, earlier, request.progress)
     if earlier:  # A class that has lost its last example to a new label goes with it.

@@ -67,6 +67,8 @@ def _guess(source: Source, like: Preprocessing | None, frame: pd.DataFrame, name
         ]
     else:
         found = []
+    if wanted and not found:
+        raise InputError(f"{source.location} has no column of text among {some(names)}. Name one with --text-column.")
     if len(found) > 1:
         raise InputError(
             f"{source.location}: the text could be in {some(found)}. Name the column with --text-column, or repeat "

@@ -47,8 +47,9 @@ def with_pretrained(dataset: Dataset, names: Sequence[str], precision: str, more
     """The data set, marked for these encoders or else those that suit it and any `more` texts. It says which."""
     dataset = as_pictures(dataset)
     if not names:
-        spoken = dataset.preprocessing.content == "texts" and {language(dataset.x), language(more or dataset.x)}
-        kind = "photos" if not spoken else spoken.pop() if len(spoken) == 1 else "mixed"
+        kind = language(dataset.x) if dataset.preprocessing.content == "texts" else "photos"
+        if kind == "English" and language(more) != "English":  # The other choices know many languages already.
+            kind = "mixed"
         names = _DEFAULTS.get(kind, ("dinov2",))
         what = {"photos": "images", "mixed": "texts in mixed or other languages"}.get(kind, f"{kind} texts")
         chosen = " with ".join(registry.PRETRAINED[name].name for name in names)

@@ -194,6 +194,11 @@ def test_too_many_classes_are_refused_before_any_is_encoded():
         jfsl.fit((np.zeros((10_001, 1)), np.arange(10_001)))
 
 
+def test_labels_that_differ_in_case_stay_apart_with_a_note(caplog):
+    assert jfsl.fit((np.eye(3), ["cat", "Cat", "dog"]), method="nearest").classes == ("Cat", "cat", "dog")
+    assert "'Cat', 'cat' differ only in letter case" in caplog.text
+
+
 def test_a_selection_of_a_data_set_has_only_its_own_classes():
     assert jfsl.fit(jfsl.load_data(tickets()).select(["sport", "weather"]), **NGRAMS).classes == ("sport", "weather")
 
