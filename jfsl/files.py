@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-import filelock
 import platformdirs
 
 from jfsl.errors import InputError, some
@@ -49,6 +48,8 @@ def check_holds_only(folder: Path, names: Collection[str]) -> None:
 @contextlib.contextmanager
 def claimed(folder: Path, names: Collection[str]) -> Iterator[None]:
     """Make `folder` and keep other runs out of it. Half-written copies of `names` are cleared away."""
+    import filelock  # It would slow `jfsl --help`.
+
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / _LOCK)
     try:

@@ -17,7 +17,7 @@ from jfsl.api.support import check_classes, encoded_examples, encoded_names, is_
 from jfsl.api.tuning import tuned
 from jfsl.data import Data, Dataset, Descriptions, class_texts, load_data, read_descriptions
 from jfsl.encoders import Encoder
-from jfsl.errors import InputError, log
+from jfsl.errors import InputError, log, some
 from jfsl.files import claimed
 from jfsl.fitted import Fitted
 from jfsl.model import Model, ModelLike, as_saved, load

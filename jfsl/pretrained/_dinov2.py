@@ -16,7 +16,7 @@ from jfsl.data import picture_bytes, read_images
 from jfsl.episodes import as_float
 from jfsl.layers.transformer import Dense, Shape, blocks, norm
 from jfsl.pretrained._base import Examples, Pretrained
-from jfsl.pretrained._hub import CONFIG, WEIGHTS, Snapshot
+from jfsl.pretrained._hub import CONFIG, PREPROCESSOR, WEIGHTS, Snapshot
 from jfsl.pretrained._weights import BlockNames, Params, Tensors, check_setting, shape_of
 
 _NAMES = BlockNames(
@@ -67,7 +67,7 @@ class ImageModel(Pretrained):
 
     def __init__(self, snapshot: Snapshot, precision: str) -> None:
         super().__init__(snapshot, precision)
-        config, steps = snapshot.settings(CONFIG), snapshot.settings("preprocessor_config.json")
+        config, steps = snapshot.settings(CONFIG), snapshot.settings(PREPROCESSOR)
         check_setting(self.name, config, "use_swiglu_ffn", (False,))
         for step in ("do_resize", "do_center_crop", "do_rescale", "do_normalize"):
             check_setting(self.name, steps, step, (True,))

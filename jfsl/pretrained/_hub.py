@@ -1,5 +1,6 @@
 """Finding a model's files: in a folder, in the Hugging Face cache, or on the hub."""
 
+import contextlib
 import hashlib
 import json
 import re
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from jfsl.errors import InputError, log
 
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
-_SETTINGS = ["*.json", "vocab.txt"]
+MODULES, PREPROCESSOR = "modules.json", "preprocessor_config.json"
 _OTHER_FORMATS = ["onnx/*", "openvino/*", "coreml/*"]
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _OFFLINE = (
@@ -39,25 +40,21 @@ class Snapshot(NamedTuple):
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted({*folder.glob("[!.]*"), *folder.glob("[0-9]_*/[!.]*")}):
-        if path.suffix in (".json", ".safetensors") or path.name == "vocab.txt":
+        if path.suffix in (".json", ".safetensors"):
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:40]
 
 
-def _download(name: str, revision: str | None, patterns: list[str], last: str) -> Path:
-    """The snapshot's folder. The hub is asked only if the cache lacks the file `last`, which is fetched last."""
+def _download(name: str, revision: str | None, last: str, settings: bool = False) -> Path:
+    """Fetch the file `last`, after any `settings`, so that its presence vouches for them. Gives their folder."""
     import huggingface_hub as hub
 
-    if isinstance(cached := hub.try_to_load_from_cache(name, last, revision=revision), str):
-        return Path(cached).parent
     try:
-        if patterns:
+        if settings:
             log.warning(f"Downloading {name} from the Hugging Face hub. This is done once.")
-            folder = hub.snapshot_download(
-                name, revision=revision, allow_patterns=patterns, ignore_patterns=[last, *_OTHER_FORMATS]
-            )
-            revision = Path(folder).name
+            wanted = ["*.json", f"*/{WEIGHTS}"]
+            hub.snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=_OTHER_FORMATS)
         return Path(hub.hf_hub_download(name, last, revision=revision)).parent
     except Exception as error:  # The hub passes on the errors of whichever HTTP client it uses.
         status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
@@ -86,14 +83,34 @@ def locate(name: str, revision: str | None) -> Snapshot:
         return found
     if folder.is_dir() or not _NAME.fullmatch(name):
         raise InputError(f"{name} is neither a folder with a {CONFIG} nor a Hugging Face name, such as owner/model.")
-    folder = _download(name, revision, [], CONFIG)
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, CONFIG, revision=revision)
+    folder = Path(cached).parent if isinstance(cached, str) else _download(name, revision, CONFIG)
     return Snapshot(name, folder.name, folder)
+
+
+def _is_whole(snapshot: Snapshot) -> bool:
+    """transformers may have cached a sentence model without the files that state its pooling."""
+    import huggingface_hub as hub
+
+    present = {path.name for path in snapshot.folder.iterdir()}
+    if WEIGHTS not in present or present.isdisjoint((TOKENIZER, PREPROCESSOR)):
+        return False
+    if not present.isdisjoint((MODULES, PREPROCESSOR)):
+        return True
+    # The hub's cache remembers that a file does not exist, so the hub is asked once.
+    if hub.try_to_load_from_cache(snapshot.name, MODULES, revision=snapshot.revision) is None:
+        with contextlib.suppress(InputError):
+            _download(snapshot.name, snapshot.revision, MODULES)
+            return False
+    return True
 
 
 def fetch_weights(snapshot: Snapshot) -> None:
     """Make sure that all of a model's files are in its folder."""
-    if not Path(snapshot.name).is_absolute():
-        _download(snapshot.name, snapshot.revision, [*_SETTINGS, f"*/{WEIGHTS}"], WEIGHTS)
+    if not Path(snapshot.name).is_absolute() and not _is_whole(snapshot):
+        _download(snapshot.name, snapshot.revision, WEIGHTS, settings=True)
     if not (snapshot.folder / WEIGHTS).is_file():
         raise InputError(
             f"{snapshot.name} has no {WEIGHTS}. Pickled and sharded weights are not read: save them as one such file."

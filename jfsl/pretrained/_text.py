@@ -14,7 +14,7 @@ from jfsl import engine
 from jfsl.errors import InputError
 from jfsl.pretrained._base import Examples, Pretrained
 from jfsl.pretrained._bert import Bert, Pooling, Tokens
-from jfsl.pretrained._hub import CONFIG, TOKENIZER, WEIGHTS, Snapshot
+from jfsl.pretrained._hub import CONFIG, MODULES, TOKENIZER, WEIGHTS, Snapshot
 from jfsl.pretrained._tokens import TEXTS_PER_ROW, Windows, as_tokens, pack
 from jfsl.pretrained._weights import Params, Tensors, check_setting, shape_of
 
@@ -65,7 +65,7 @@ class TextModel(Pretrained):
     def _pooling(self) -> Pooling:
         """The steps that follow the transformer. A model that lists none takes the mean of its tokens."""
         pooling = Pooling()
-        for step in self.snapshot.settings("modules.json", []):
+        for step in self.snapshot.settings(MODULES, []):
             kind = {"module": step["type"].rpartition(".")[2]}
             check_setting(self.name, kind, "module", ("Transformer", "Pooling", "Dense", "Normalize"))
             if kind["module"] in ("Pooling", "Dense") and not re.fullmatch(r"\w+", step["path"]):

@@ -3,7 +3,10 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 
+import huggingface_hub as hub
 import jax
 import numpy as np
 import pytest
@@ -148,3 +151,20 @@ def test_what_cannot_be_honoured_is_refused_by_name(tiny_models, tmp_path, file,
         )
     with pytest.raises(InputError, match=message):
         pretrained.load(tmp_path / "model").embed(["rain"])
+
+
+@pytest.mark.downloads
+def test_a_copy_that_was_cached_without_its_pooling_is_completed(tmp_path):
+    whole = published(PUBLISHED[0]).snapshot.folder
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(PUBLISHED[0], "modules.json"))
+    except Exception as error:
+        pytest.skip(f"The Hugging Face hub cannot be reached ({type(error).__name__}).")
+    repository = tmp_path / whole.parent.parent.name
+    shutil.copytree(whole, repository / "snapshots" / whole.name, ignore=shutil.ignore_patterns("modules.json", "1_*"))
+    program = (
+        f"import jfsl; print(jfsl.pretrained.load({PUBLISHED[0]!r}, revision={whole.name!r}).module.pooling.normalise)"
+    )
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path)}
+    printed = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True).stdout
+    assert printed.strip() == "True"
