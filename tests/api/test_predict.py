@@ -130,7 +130,7 @@ def test_the_scorecard_agrees_with_scikit_learn_and_leaves_out_the_support(caplo
     fitted, scored = jfsl.fit((x[taught], y[taught])), np.setdiff1d(np.flatnonzero(y < 3), taught)
     card = jfsl.evaluate((x, y), model=fitted, reject=0.1)
     answers = np.array(jfsl.predict(fitted, x[scored])["label"], int)
-    expected = metrics.precision_recall_fscore_support(y[scored], answers)
+    expected = metrics.precision_recall_fscore_support(y[scored], answers, average=None)
     np.testing.assert_allclose(
         [[row[key] for row in card.per_class] for key in ("precision", "recall", "f1", "examples")], expected
     )
