@@ -17,7 +17,7 @@ from jfsl.api.progress import bar
 from jfsl.data import Data, Dataset, load_data
 from jfsl.errors import InputError, log, some
 from jfsl.fitted import Fitted
-from jfsl.model import load
+from jfsl.model import Model, load
 from jfsl.pretrained import check_language, choose_precision
 from jfsl.source import Source
 
@@ -50,7 +50,7 @@ def _saved(support: Any) -> Fitted | None:
         path = Path(location).expanduser()
         if path.name == store.DESCRIPTION or any(os.path.isfile(path / name) for name in store.FILES):  # noqa: PTH113
             location = load(path)
-    if hasattr(location, "training") or hasattr(location, "evaluation"):
+    if isinstance(getattr(location, "model", location), Model):  # itself, or in its `Run`
         raise InputError(
             "A model from `jfsl train` knows no classes of yours. Give labelled examples first, and it as --model."
         )

@@ -5,6 +5,7 @@ import io
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from sklearn import metrics
@@ -203,3 +204,10 @@ def test_photos_go_through_a_model_that_was_trained_on_pixels(image_folder):
         == len(jfsl.suggest(image_folder, model=fitted, count=3))
         == 3
     )
+
+
+def test_a_frame_with_a_column_named_training_is_examples_and_a_run_is_not(run):
+    frame = pd.DataFrame({"training": [0.0, 9.0], "model": [1.0, 5.0], "label": ["a", "b"]})
+    assert jfsl.predict(frame, frame, method="nearest")["label"] == ["a", "b"]
+    with pytest.raises(InputError, match="knows no classes of yours"):
+        jfsl.predict(run, frame)
