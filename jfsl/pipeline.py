@@ -21,6 +21,11 @@ Advance = Callable[[int], None] | None
 _VALUES_PER_CHUNK = 2**23
 
 
+def as_vectors(features: PyTree[np.ndarray]) -> Float[np.ndarray, "n d"]:
+    """One flat vector for each example, on the host."""
+    return np.hstack([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], dtype=np.float32)
+
+
 def frozen(dataset: Dataset, precision: str, advance: Advance = None, unit: bool = True) -> Float[np.ndarray, "n ..."]:
     """What the method's own encoder meets: the examples, or their pretrained vectors end to end, each of length one."""
     stages, parts = dataset.preprocessing.pretrained, []

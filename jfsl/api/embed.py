@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -22,7 +21,7 @@ from jfsl.episodes import as_float
 from jfsl.errors import InputError
 from jfsl.files import write_whole
 from jfsl.model import Model, ModelLike, as_saved
-from jfsl.pipeline import Pipeline, frozen
+from jfsl.pipeline import Pipeline, as_vectors, frozen
 from jfsl.pretrained import split_encoder
 from jfsl.spec import Spec
 
@@ -35,7 +34,7 @@ def _vectors(pipeline: Pipeline, dataset: Dataset, progress: bool) -> Chunks:
     with bar(progress, "encoding", len(dataset), "examples") as advance:
         for chunk in pipeline.chunks(dataset):
             features = frozen(chunk, pipeline.precision, unit=False) if lone else as_float(pipeline.encode(chunk))
-            yield np.hstack([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], dtype=np.float32)
+            yield as_vectors(features)
             advance(len(chunk))
 
 

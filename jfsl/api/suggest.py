@@ -3,7 +3,6 @@
 import os
 import warnings
 
-import jax
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -15,6 +14,7 @@ from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_count, log
 from jfsl.fitted import Fitted
 from jfsl.model import ModelLike, as_saved
+from jfsl.pipeline import as_vectors
 from jfsl.results import Sheet
 
 _MOST_CANDIDATES = 20_000
@@ -67,7 +67,7 @@ def _in_doubt(fitted: Fitted, pool: Dataset, count: int, seed: int, progress: bo
     features, doubts = [], []
     for part in answers(fitted, pool, progress):
         encoded = getattr(part.features, "encoded", part.features)
-        features.append(np.hstack([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(encoded)], dtype=np.float32))
+        features.append(as_vectors(encoded))
         likeliest = np.partition(fitted.probabilities(part.scores), -2, 1)[:, -2:]
         doubts.append(1 - (likeliest[:, 1] - likeliest[:, 0]))
     doubt = np.concatenate(doubts) + 1e-6

@@ -82,7 +82,7 @@ def _names_in_use(fitted: Fitted) -> int:
 
 def tuned(blank: Fitted) -> Fitted:
     """The classifier with its state, its calibration and its review."""
-    fitted, held_out = _in_best_units(dataclasses.replace(blank, units=None))
+    fitted, held_out = _in_best_units(blank)
     y, judged, pipeline = fitted.y, _judged(fitted), fitted.pipeline
     review = Review(
         pipeline.spec.method_name, pipeline.encoder_name, len(y), len(fitted.classes), _names_in_use(fitted)

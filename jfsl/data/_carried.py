@@ -33,6 +33,7 @@ def columns_of(data: Data, dataset: Dataset, features: bool) -> dict[str, list[s
     is_file = isinstance(source.location, str | os.PathLike) and Path(dataset.source).suffix.lower() in TABLE_SUFFIXES
     if not (is_file or hasattr(source.location, "columns")) or not dataset.inputs[0].startswith("row "):
         return {}
+    from jfsl.data._columns import source_columns
     from jfsl.data._frames import read_frame
     from jfsl.data._text_columns import cell_text
 
@@ -41,7 +42,7 @@ def columns_of(data: Data, dataset: Dataset, features: bool) -> dict[str, list[s
     else:
         frame = source.location.reset_index(drop=True)
     frame, form = frame.loc[[int(place.removeprefix("row ")) for place in dataset.inputs]], dataset.preprocessing
-    read = {key.casefold() for name in form.columns or () for key in (name, name.rpartition("[")[0]) if not features}
+    read = set() if features else source_columns(form.columns or ())
     lone = form.text_columns if len(form.text_columns or ()) == 1 else ()
     kept = [name for name in frame.columns if str(name).casefold() not in read and name not in (lone or ())]
     columns = {str(name): [cell_text(cell) for cell in frame[name]] for name in kept}

@@ -56,9 +56,14 @@ def without_giveaways(source: Source, frame: pd.DataFrame, label: str | None, na
     return [name for name in names if name not in reasons]
 
 
+def source_columns(features: tuple[str, ...]) -> set[str]:
+    """The columns that these features are read from, casefolded. `z[0]`, `z[1]`, ... come from one column of lists."""
+    return {key.casefold() for name in features for key in (name, name.rpartition("[")[0])}
+
+
 def for_model(source: Source, names: list[str], known: tuple[str, ...], quiet: bool) -> list[str]:
-    """The columns among a model's, whose `z[0]`, `z[1]`, ... come from one column of lists."""
-    wanted = {key.casefold() for name in known for key in (name, name.rpartition("[")[0])}
+    """The columns among a model's."""
+    wanted = source_columns(known)
     if not quiet and (unused := [name for name in names if name.casefold() not in wanted]):
         log.warning(f"{source.location}: {some(unused)} left out, as the model was trained without.")
     return [name for name in names if name.casefold() in wanted]

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from jfsl.data._dataset import PICTURES, Dataset, Preprocessing, Reading, objects
+from jfsl.data._dataset import PICTURES, TEXTS, Dataset, Reading, objects
 from jfsl.data._images import picture_suffixes
 from jfsl.data._texts import read_text
 from jfsl.errors import InputError, log, some
@@ -87,7 +87,7 @@ def read_folder(source: Source, reading: Reading) -> Dataset:
     paths, inputs = [root.joinpath(*parts) for parts in files], ["/".join(parts) for parts in files]
     if _suffix(files[0]) in TEXT_SUFFIXES:
         x = objects([*(read_text(source, path) for path in paths), *[""] * len(empty)])
-        form = Preprocessing((), content="texts", class_depth=source.class_depth)
+        form = dataclasses.replace(TEXTS, class_depth=source.class_depth)
     else:
         x, form = objects(paths), dataclasses.replace(PICTURES, class_depth=source.class_depth)
     return Dataset.from_labels(x, labels + empty, inputs + empty, str(root), form)

@@ -11,7 +11,7 @@ from jfsl.episodes import Context, Query, Support
 from jfsl.errors import check_count, check_positive, check_range
 from jfsl.heads import _equations as eq
 from jfsl.heads._base import Head, Output, no_variables
-from jfsl.heads._ridge import kernel_ridge_solve, landmark_ridge_solve
+from jfsl.heads._ridge import inverse_root, kernel_ridge_solve, landmark_ridge_solve
 from jfsl.heads._views import Frame, Rows, Views, arrange, join, mixes, search
 
 # What leave-one-out chooses from. The first of each is the default.
@@ -117,7 +117,7 @@ def _stretched(
     This kernel depends on the labels, so the closed form would let each example see its own. Held-out estimates
     come from solving again instead, each time without one example of every class, or a tenth of them.
     """
-    gram, identity = eq.matmul(z, z.T), jnp.eye(rows.targets.shape[1])
+    gram = eq.matmul(z, z.T)
     distances = jnp.maximum(jnp.diag(gram)[:, None] - 2 * gram + jnp.diag(gram)[None], 0)
 
     def solve(targets: Float[Array, "R N"]) -> tuple[Solution, Float[Array, "R N"]]:
@@ -125,10 +125,7 @@ def _stretched(
         shares = targets / jnp.maximum(counts, 1)
         products = eq.matmul(shares.T, eq.matmul(gram, shares))
         floor = jnp.trace(products) / jnp.maximum((counts > 0).sum(), 1) + 1e-6
-        whiten = jax.scipy.linalg.solve_triangular(
-            jnp.linalg.cholesky(products + floor * identity), identity, lower=True
-        )
-        mixing = between**0.5 * eq.matmul(shares, whiten.T)
+        mixing = between**0.5 * eq.matmul(shares, inverse_root(products, floor).T)
         profiles = eq.matmul(gram, mixing)
         gamma = settings.gamma / (1 + jnp.square(profiles * used[:, None]).sum() / jnp.maximum(used.sum(), 1))
         kernel = jnp.exp(-gamma / 2 * (distances + eq.squared_distances(profiles, profiles)))

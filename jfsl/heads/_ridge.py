@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jfsl.heads._equations import matmul
 
 
-def _inverse_root(matrix: Float[Array, "m m"], ridge: float | Array) -> Float[Array, "m m"]:
+def inverse_root(matrix: Float[Array, "m m"], ridge: float | Array) -> Float[Array, "m m"]:
     """T with T'T = (matrix + ridge I)^-1."""
     identity = jnp.eye(len(matrix), dtype=matrix.dtype)
     return solve_triangular(jnp.linalg.cholesky(matrix + ridge * identity), identity, lower=True)
@@ -23,7 +23,7 @@ def kernel_ridge_solve(
     """
     chex.assert_shape(kernel, (len(targets), len(targets)))
     targets = jnp.where(mask[:, None], targets, 0)
-    root = _inverse_root(jnp.where(mask[:, None] & mask[None], kernel, 0), ridge)
+    root = inverse_root(jnp.where(mask[:, None] & mask[None], kernel, 0), ridge)
     coefficients = matmul(root.T, matmul(root, targets))
     return coefficients, targets - coefficients / jnp.square(root).sum(0)[:, None]
 
@@ -38,9 +38,9 @@ def landmark_ridge_solve(
     """The same from the kernel's columns for some rows only (Nystrom's method), in memory that is linear in `S`."""
     targets = jnp.where(mask[:, None], targets, 0)
     kernel = jnp.where(mask[:, None] & mask[landmarks][None], kernel, 0)
-    whiten = _inverse_root(kernel[landmarks], 1e-6 * len(landmarks)).T  # Repeated examples make it singular.
+    whiten = inverse_root(kernel[landmarks], 1e-6 * len(landmarks)).T  # Repeated examples make it singular.
     features = matmul(kernel, whiten)
-    root = _inverse_root(matmul(features.T, features), ridge)
+    root = inverse_root(matmul(features.T, features), ridge)
     scaled = matmul(features, root.T)
     solution = matmul(scaled.T, targets)
     leverage = jnp.square(scaled).sum(1, keepdims=True)
