@@ -1,6 +1,7 @@
 """Finding a model's files: in a folder, in the Hugging Face cache, or on the hub."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import re
@@ -37,12 +38,21 @@ class Snapshot(NamedTuple):
             raise InputError(f"{self.name}: {file} is missing or damaged ({error}). Fetch the model again.") from None
 
 
+@functools.lru_cache(maxsize=256)
+def _file_digest(path: Path, *stamp: int) -> bytes:
+    """A model is located for every chunk of examples, so a file is read again only when its `stamp` has changed."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted({*folder.glob("[!.]*"), *folder.glob("[0-9]_*/[!.]*")}):
         if path.suffix in (".json", ".safetensors"):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+            facts = path.stat()
+            digest.update(
+                _file_digest(path.resolve(), facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+            )
     return digest.hexdigest()[:40]
 
 
