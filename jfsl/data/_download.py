@@ -16,23 +16,23 @@ def data_folder(name: str) -> Path:
     return Path(os.environ.get("JFSL_DATA") or cache_folder()).expanduser() / name
 
 
-def fetch(url: str, checksum: str, target: Path) -> None:
-    """Unless `target` exists, download it: the file itself, or an archive that holds a folder of its name.
+def fetch(url: str, checksum: str, *targets: Path, name: str | None = None) -> None:
+    """Unless the `targets` exist, download them: the file itself, or an archive that holds folders of their names.
 
-    It appears only once the checksum has matched and unpacking has ended.
+    They appear only once the checksum has matched and unpacking has ended. `name` is the file's, if `url` lacks it.
     """
-    if target.exists():
+    if all(map(Path.exists, targets)):
         return
     import pooch
 
+    target, name = targets[0], name or url.rpartition("/")[2]
     target.parent.mkdir(parents=True, exist_ok=True)
     with (
         filelock.FileLock(target.parent / ".lock"),
         tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as aside,
     ):
-        if target.exists():
+        if not (missing := [each for each in targets if not each.exists()]):
             return
-        name = url.rpartition("/")[2]
         remedy = f"Try again, or {'put it' if name == target.name else 'unpack it'} into {target.parent} yourself."
         try:
             file = pooch.retrieve(url, checksum, fname=name, path=aside)
@@ -42,4 +42,5 @@ def fetch(url: str, checksum: str, target: Path) -> None:
             raise InputError(f"Cannot download {url} ({error.strerror or type(error).__name__}). {remedy}") from None
         if name != target.name:
             shutil.unpack_archive(file, aside, filter=None if name.endswith(".zip") else "data")
-        (Path(aside) / target.name).rename(target)
+        for each in missing:
+            (Path(aside) / each.name).rename(each)
