@@ -122,9 +122,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         for part in parts:
             labels.append(self.classes_[self.fitted_.probabilities(part.scores)[:, self._order].argmax(1)])
             if threshold is not None:
-                labels[-1] = np.where(
-                    part.familiarity(self.fitted_) < threshold, NONE_OF_THESE, labels[-1].astype(object)
-                )
+                labels[-1] = np.where(part.familiarity() < threshold, NONE_OF_THESE, labels[-1].astype(object))
         return np.concatenate(labels)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -13,10 +13,11 @@ from jaxtyping import Float, Int, PyTree
 
 from jfsl import engine, heads, store
 from jfsl.calibration import Rejection, check_rate, log_probabilities
-from jfsl.data import Preprocessing
-from jfsl.episodes import Side, Support
+from jfsl.data import Dataset, Preprocessing
+from jfsl.encoders import idf
+from jfsl.episodes import Side, Support, Words
 from jfsl.errors import InputError
-from jfsl.pipeline import Pipeline
+from jfsl.pipeline import Pipeline, stacked, template
 from jfsl.results import Review
 from jfsl.spec import Spec
 
@@ -37,7 +38,7 @@ class Labelled(NamedTuple):
         return Labelled(jax.tree.map(lambda leaf: leaf[rows], self.features), *lists)  # type: ignore[arg-type]
 
     def extended(self, more: "Labelled") -> "Labelled":
-        features = jax.tree.map(lambda *leaves: np.concatenate(leaves), self.features, more.features)
+        features = stacked(self.features, more.features)
         return Labelled(features, *(a + b for a, b in zip(self[1:], more[1:], strict=True)))  # type: ignore[arg-type]
 
 
@@ -114,7 +115,7 @@ class Fitted:
 
     @functools.cached_property
     def _around(self) -> heads.Neighbourhood:
-        return self.around or engine.neighbourhood(self.support)
+        return self.around or engine.neighbourhood(self.support, self.weights.shared)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached functions, so that scikit-learn can pickle it."""
@@ -127,6 +128,19 @@ class Fitted:
             raise InputError("Some scores are not finite. Scale very large features down, or check your own functions.")
         return scores
 
+    def evidence(self, features: PyTree[np.ndarray]) -> dict[str, np.ndarray]:
+        """The arrays by which the head explains its scores, each with a row for each query."""
+        return engine.evidence(*self.runner, self._state, self._standardised(features), len(self.classes))
+
+    def comparable(self, features: PyTree[np.ndarray]) -> PyTree[np.ndarray]:
+        """The features themselves, or if they are words, one vector for each text."""
+        return engine.embed(idf(), self.runner[1], features) if isinstance(features, Words) else features
+
+    def knowing(self, queries: Dataset) -> Self:
+        """The classifier for these queries, whose new words it may need. Its answers are the same."""
+        pipeline = self.pipeline.knowing(queries)
+        return self if pipeline is self.pipeline else dataclasses.replace(self, pipeline=pipeline, around=self._around)
+
     def probabilities(self, scores: Float[np.ndarray, "Q N"]) -> Float[np.ndarray, "Q N"]:
         return np.exp(log_probabilities(scores, self.sharpness))
 
@@ -138,7 +152,7 @@ class Fitted:
 
     def likeness(self, features: PyTree[np.ndarray]) -> Float[np.ndarray, "Q R"]:
         """How alike each query is to each example, and then to each class's name."""
-        return engine.likeness(self._around, self._standardised(features))[:, not len(self.y) :]
+        return engine.likeness(self._around, self.comparable(self._standardised(features)))[:, not len(self.y) :]
 
     def _arrays(self) -> dict[str, Any]:
         parts = {"examples": self.examples.features, "names": self.names, "units": self.units, "state": self.state}
@@ -174,14 +188,17 @@ class Fitted:
         """The inverse of `save`."""
         form, classes = Preprocessing(**description["preprocessing"]), tuple(description["classes"])
         own = {name: array for name, array in arrays.items() if not name.startswith(f"{KIND}/")}
-        pipeline = Pipeline(spec, store.fill_weights(spec.learner, form.template, 2, own, folder), form)
+        pipeline = Pipeline(spec, store.fill_weights(spec.learner, template(form), 2, own, folder), form)
         lists = [tuple(description["examples"][name]) for name in Labelled._fields[1:]]
         side = Side(pipeline.blank(len(classes)), np.ones(len(classes), bool))  # type: ignore[arg-type]
+        features = pipeline.blank(len(lists[0]))
+        if isinstance(features, Words):
+            features = dataclasses.replace(features, ids=arrays[f"{KIND}/examples/ids"])
         blank = cls(
             pipeline,
             classes,
             description["descriptions"],
-            Labelled(pipeline.blank(len(lists[0])), *lists),
+            Labelled(features, *lists),
             side if f"{KIND}/names/mask" in arrays else None,
             np.ones((2, *form.shape), np.float32) if f"{KIND}/units" in arrays else None,
             sharpness=float(description["sharpness"]),

@@ -13,6 +13,7 @@ from jfsl.engine import Validation, Weights
 from jfsl.errors import InputError
 from jfsl.fitted import KIND, Fitted
 from jfsl.heads import Head
+from jfsl.pipeline import template
 from jfsl.spec import CUSTOM, Spec
 
 
@@ -124,7 +125,7 @@ def load(
         spec = saved_spec(description, path, method, encoder, options)
         if description.get("kind") == KIND:
             return Fitted.restore(description, arrays, spec, path)
-        recipe, x = description["training"]["recipe"], Preprocessing(**description["preprocessing"]).template
+        recipe, x = description["training"]["recipe"], template(Preprocessing(**description["preprocessing"]))
         weights = store.fill_weights(spec.learner, x, recipe["train_way"] or recipe["way"], arrays, path)
         return from_description(description, spec, weights, path)
     except InputError:

@@ -1,19 +1,21 @@
-"""The way from examples to the features that a head takes: pretrained encoders, the method's own, and n-grams."""
+"""The way from examples to a head's features: pretrained or word encoders, the method's own, and n-grams."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
 from jaxtyping import Float, PyTree
 
-from jfsl import engine
+from jfsl import engine, registry
 from jfsl.data import BUCKETS, Dataset, Preprocessing, load_data, ngram_vectors, unit_rows
 from jfsl.encoders import identity
-from jfsl.episodes import Context, TextFeatures
+from jfsl.episodes import Context, TextFeatures, Words
 from jfsl.errors import InputError
+from jfsl.lexicon import Lexicon
 from jfsl.pretrained import NGRAMS, stage_vectors
 from jfsl.spec import Spec
 
@@ -26,8 +28,34 @@ def as_vectors(features: PyTree[np.ndarray]) -> Float[np.ndarray, "n d"]:
     return np.hstack([leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(features)], dtype=np.float32)
 
 
-def frozen(dataset: Dataset, precision: str, advance: Advance = None, unit: bool = True) -> Float[np.ndarray, "n ..."]:
-    """What the method's own encoder meets: the examples, or their pretrained vectors end to end, each of length one."""
+def stacked(*parts: PyTree[np.ndarray]) -> PyTree[np.ndarray]:
+    """The features of several sets of examples as one. Words are padded to the longest."""
+    if isinstance(parts[0], Words):
+        length = max(part.ids.shape[1] for part in parts)
+        parts = tuple(dataclasses.replace(p, ids=np.pad(p.ids, ((0, 0), (0, length - p.ids.shape[1])))) for p in parts)
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+
+
+def template(form: Preprocessing, count: int = 0) -> PyTree[np.ndarray]:
+    """Zeros in the shape of so many examples, as the method's own encoder meets them."""
+    if form.words and form.as_words:
+        entities = np.full((count, 4), -1, np.int32) if form.words.entities else None
+        return Words(np.zeros((count, 1), np.int32), entities, form.words.width)
+    return np.zeros((count, *form.shape), np.float32)
+
+
+def frozen(
+    dataset: Dataset, precision: str, advance: Advance = None, unit: bool = True, lexicon: Lexicon | None = None
+) -> PyTree[np.ndarray]:
+    """What the method's own encoder meets: the examples; or their pretrained vectors end to end, each of length one;
+    or their words, perhaps pooled, from a `lexicon` that knows them all.
+    """
+    if lexicon:
+        words, pooling = lexicon.words(dataset.x), lexicon.wording.pooling
+        if pooling is None:
+            return words
+        encoder = registry.resolve(registry.ENCODERS[pooling].factory)()
+        return engine.embed(encoder, engine.Weights({}, {}, lexicon.arrays), words, advance)
     stages, parts = dataset.preprocessing.pretrained, []
     for stage in stages:
         # Progress follows the last and slowest encoder.
@@ -48,8 +76,27 @@ class Pipeline:
     @property
     def encoder_name(self) -> str:
         """As `--encoder` takes it."""
-        names = [stage.name for stage in self.preprocessing.pretrained]
+        names, words = [stage.name for stage in self.preprocessing.pretrained], self.preprocessing.words
+        names += filter(None, (words.vectors and words.vectors.name, words.pooling) if words else ())
         return "+".join(names if names and self.spec.encoder == "identity" else [*names, self.spec.encoder_name])
+
+    @functools.cached_property
+    def lexicon(self) -> Lexicon | None:
+        words = self.preprocessing.words
+        return Lexicon(words, self.weights.shared, self.precision) if words else None
+
+    @property
+    def head_reads_words(self) -> bool:
+        return self.preprocessing.as_words and self.spec.learner.encoder is identity()
+
+    def _extended(self, dataset: Dataset) -> Self:
+        if self.lexicon is None or (lexicon := self.lexicon.knowing(dataset.x)) is self.lexicon:
+            return self
+        return dataclasses.replace(self, weights=self.weights._replace(shared=lexicon.arrays))
+
+    def knowing(self, dataset: Dataset) -> Self:
+        """The pipeline whose weights a head needs for these examples: one that reads words must have them all."""
+        return self._extended(dataset) if self.head_reads_words else self
 
     @property
     def _with_ngrams(self) -> bool:
@@ -63,7 +110,11 @@ class Pipeline:
 
     def encode(self, dataset: Dataset, advance: Advance = None) -> PyTree[np.ndarray]:
         """The encoder's features of every example, which are refused unless finite."""
-        if self.preprocessing.pretrained:
+        weights = self.weights
+        if self.lexicon:
+            wider = self if self.head_reads_words else self._extended(dataset)
+            x, weights = frozen(dataset, self.precision, lexicon=wider.lexicon), wider.weights
+        elif self.preprocessing.pretrained:
             x, advance = (
                 frozen(dataclasses.replace(dataset, preprocessing=self.preprocessing), self.precision, advance),
                 None,
@@ -75,7 +126,7 @@ class Pipeline:
                 else dataset.x
             )
         encoder = self.spec.learner.encoder
-        features = self._views(x) if encoder is identity() else engine.embed(encoder, self.weights, x, advance)
+        features = self._views(x) if encoder is identity() else engine.embed(encoder, weights, x, advance)
         for leaf in jax.tree.leaves(features):
             if leaf is not dataset.x and not (finite := np.isfinite(leaf.reshape(len(leaf), -1)).all(1)).all():
                 raise InputError(
@@ -93,13 +144,11 @@ class Pipeline:
 
     def blank(self, count: int) -> PyTree[np.ndarray]:
         """Zeros in the structure of `count` examples' features."""
-        x, encoder = self.preprocessing.template, self.spec.learner.encoder
+        x, encoder = template(self.preprocessing, 1), self.spec.learner.encoder
 
         def apply(weights: engine.Weights) -> PyTree:
             context = Context(jax.random.key(0), weights.shared)
-            return encoder.apply(weights.encoder, jax.numpy.zeros((1, *x.shape[1:])), jax.numpy.ones(1, bool), context)[
-                0
-            ]
+            return encoder.apply(weights.encoder, jax.device_put(x), jax.numpy.ones(1, bool), context)[0]
 
         shapes = self._views(x) if encoder is identity() else jax.eval_shape(apply, self.weights)
         shapes = TextFeatures(shapes, np.empty((0, BUCKETS), np.float32)) if self._with_ngrams else shapes

@@ -22,6 +22,8 @@ class Method:
     transductive_with: bool | str = False  # a query's scores depend on the other queries
     owns_encoder_with: bool | str = False  # the factory takes the encoder, and the head takes raw examples
     encoder_options: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+    reads_words: bool = False  # the head takes `Words`, and is its own encoder
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # its own defaults for a `Recipe`
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +33,8 @@ class EncoderEntry:
     options: tuple[str, ...]
     takes: str = "images, vectors"
     trained: bool = True
+    reads_words: bool = False
+    needs_vectors: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +52,16 @@ class NamedSet:
     summary: str
     download: bool
 
+
+_ATTENTION = ("epsilon", "hidden", "dropout", "normalise")
+_ROUTING = ("cross", "tau", "iterations", "scale")
+_TOPICS = ("sampler", "sweeps", "spare_topics", "alpha", "beta", "gamma")
+_WORD_METHOD: dict[str, Any] = {
+    "takes": "texts",
+    "trained_with": True,
+    "reads_words": True,
+    "settings": {"learning_rate": 2e-2, "val_episodes": 100},
+}
 
 METHODS = {
     "protonet": Method("jfsl.heads:protonet", "distance to class means", ("distance", "scale")),
@@ -74,6 +88,37 @@ METHODS = {
         "a Gaussian kernel, tuned on the support",
         ("gamma", "ridge", "between", "names", "ngrams", "landmarks"),
     ),
+    "r2d2": Method("jfsl.heads:r2d2", "ridge regression on the support", ("ridge", "scale", "bias")),
+    "lrd2": Method("jfsl.heads:lrd2", "logistic regression on the support", ("ridge", "scale", "bias", "steps")),
+    "finetune": Method(
+        "jfsl.heads:finetune",
+        "gradient steps on a new output layer",
+        ("steps", "rate", "scale", "tune_encoder", "classes"),
+        owns_encoder_with="tune_encoder",
+    ),
+    "maml": Method(
+        "jfsl.heads:maml",
+        "weights that adapt in a few steps",
+        ("rate", "steps", "test_steps", "first_order", "hidden"),
+        trained_with=True,
+        owns_encoder_with=True,
+    ),
+    "induction": Method(
+        "jfsl.heads:induction", "routing, and a neural tensor layer", ("iterations", "slices"), trained_with=True
+    ),
+    "dr-proto": Method("jfsl.heads:dr_proto", "prototypes routed for each query", _ROUTING),
+    "signatures": Method(
+        "jfsl.heads:signatures",
+        "word attention from statistics, then r2d2",
+        ("pool", "specificity", *_ATTENTION),
+        **_WORD_METHOD,
+    ),
+    "drp-slda": Method(
+        "jfsl.heads:drp_slda",
+        "word attention from topics, then dr-proto",
+        ("ablation", *_TOPICS, *_ATTENTION, *_ROUTING, "head", "ridge_statistic"),
+        **_WORD_METHOD,
+    ),
 }
 
 ENCODERS = {
@@ -82,7 +127,17 @@ ENCODERS = {
     "adapter": EncoderEntry("jfsl.encoders:adapter", "a small change to good features", ("rank",), "vectors"),
     "mlp": EncoderEntry("jfsl.encoders:mlp", "dense layers", ("width", "hidden", "layers")),
     "conv4": EncoderEntry("jfsl.encoders:conv4", "four convolution blocks", ("width", "pools", "unpadded"), "images"),
+    "bow": EncoderEntry("jfsl.encoders:bow", "a bag of words", (), "texts", False, True),
+    "tfidf": EncoderEntry("jfsl.encoders:tfidf", "a bag of words, weighted by rarity", (), "texts", False, True),
+    "mean": EncoderEntry("jfsl.encoders:mean", "the mean of the word vectors", (), "texts", False, True, True),
+    "idf": EncoderEntry("jfsl.encoders:idf", "word vectors, weighted by rarity", (), "texts", False, True, True),
+    "cnn": EncoderEntry("jfsl.encoders:cnn", "filters over word vectors", ("filters",), "texts", True, True, True),
+    "bilstm": EncoderEntry(
+        "jfsl.encoders:bilstm", "an LSTM with attention", ("hidden", "attention"), "texts", True, True, True
+    ),
 }
+# Like a pretrained encoder, these run once on each text, and a trained encoder may follow them.
+POOLINGS = tuple(name for name, entry in ENCODERS.items() if entry.reads_words and not entry.trained)
 
 NGRAMS = "ngrams"
 PRETRAINED = {
@@ -90,6 +145,7 @@ PRETRAINED = {
     "minilm": Published("sentence-transformers/all-MiniLM-L6-v2", "English, 90 MB"),
     "mpnet": Published("sentence-transformers/all-mpnet-base-v2", "English, better and slower, 440 MB"),
     "multilingual": Published("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "50 languages, 480 MB"),
+    "bert": Published("google-bert/bert-base-uncased", "relations between entities in English, 440 MB"),
     "bert-chinese": Published("google-bert/bert-base-chinese", "Chinese, 410 MB"),
     "dinov2": Published("facebook/dinov2-small", "photos, 90 MB", "images"),
 }
@@ -105,6 +161,8 @@ DATASETS = {
     "glyphs": NamedSet("jfsl.data._glyphs:glyphs", "distorted printed characters, rendered locally", False),
     "omniglot": NamedSet("jfsl.data._omniglot:omniglot", "1,623 handwritten characters in 4 rotations", True),
     "cub": NamedSet("jfsl.data._cub:cub", "photos of 200 species of bird", True),
+    "20news": NamedSet("jfsl.data._newsgroups:newsgroups", "posts from 20 Usenet groups", True),
+    "fewrel": NamedSet("jfsl.data._fewrel:fewrel", "sentences that state 80 relations between entities", True),
     "banking77": NamedSet("jfsl.data._intents:banking77", "77 intents of a bank's customers", True),
     "clinc150": NamedSet("jfsl.data._intents:clinc150", "150 intents of an assistant's users", True),
 }

@@ -2,12 +2,14 @@
 
 import codecs
 import dataclasses
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from jfsl.errors import InputError, check_count
 
 LARGEST_IMAGE_SIZE = 1024
+USUAL_WORDS, MOST_WORDS = 500, 10_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Source:
         image_size: the side to which images are resized. By default small images of one size keep it, and
             others become 84x84.
         class_depth: how many levels of folders make up a class's name, when files lie deeper than one.
+        dictionary: for word encoders, a file of words to keep whole, in jieba's format.
+        max_words: for word encoders, how many words of each text count; 500 by default.
     """
 
     location: Any
@@ -33,12 +37,16 @@ class Source:
     drop_columns: Sequence[str] = ()
     image_size: int | None = None
     class_depth: int | None = None
+    dictionary: str | os.PathLike[str] | None = None
+    max_words: int | None = None
 
     def __post_init__(self) -> None:
         if self.image_size is not None:
             check_count("image_size", self.image_size, 1, LARGEST_IMAGE_SIZE)
         if self.class_depth is not None:
             check_count("class_depth", self.class_depth, 1)
+        if self.max_words is not None:
+            check_count("max_words", self.max_words, 1, MOST_WORDS)
         for name in ("text_columns", "drop_columns"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, (getattr(self, name),))

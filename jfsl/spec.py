@@ -70,6 +70,11 @@ class Spec:
         if not isinstance(encoder, Encoder):
             check_choice("encoder", encoder, registry.ENCODERS)
         entry, encoder_entry = registry.METHODS.get(_name(method)), registry.ENCODERS.get(_name(encoder))
+        if entry and entry.reads_words and encoder != "identity":
+            raise InputError(
+                f"{method} weighs a text's words itself, so it cannot follow the encoder {_name(encoder)}. Give "
+                "--encoder only the source of its word vectors, or use dr-proto or r2d2."
+            )
         own: dict[str, Any] = {}
         encoders = dict(entry.encoder_options.get(_name(encoder), {})) if entry else {}
         for name, value in (options or {}).items():
@@ -98,7 +103,7 @@ class Spec:
     @property
     def owns_encoder(self) -> bool:
         entry = registry.METHODS.get(self.method_name)
-        return entry is not None and registry.holds(entry.owns_encoder_with, dict(self.options))
+        return entry is not None and (entry.reads_words or registry.holds(entry.owns_encoder_with, dict(self.options)))
 
     @property
     def learner(self) -> Learner:
@@ -131,6 +136,6 @@ def _build(spec: Spec) -> Learner:
     if isinstance(head, Head):
         return Learner(encoder, head)
     factory = registry.METHODS[head].factory
-    if spec.owns_encoder:
+    if spec.owns_encoder and encoder is not identity():
         return Learner(identity(), _make(factory, spec.options, encoder))
     return Learner(encoder, _make(factory, spec.options))

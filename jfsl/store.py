@@ -22,6 +22,7 @@ DESCRIPTION, WEIGHTS, CHECKPOINT = FILES = "model.json", "weights.safetensors", 
 
 Tree = TypeVar("Tree")
 Arrays = dict[str, np.ndarray]
+Saved = tuple[dict[str, Any], Arrays]  # a description, and its arrays
 
 
 def by_name(tree: Any) -> dict[str, Any]:
@@ -45,12 +46,13 @@ def fill(template: Tree, arrays: Mapping[str, np.ndarray], origin: object) -> Tr
     return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
 
 
-def fill_weights(
-    learner: Learner, x: np.ndarray, way: int, arrays: Mapping[str, np.ndarray], origin: object
-) -> Weights:
+def shared_of(arrays: Mapping[str, np.ndarray]) -> Arrays | None:
+    return {name.removeprefix("shared/"): array for name, array in arrays.items() if name.startswith("shared/")} or None
+
+
+def fill_weights(learner: Learner, x: Any, way: int, arrays: Mapping[str, np.ndarray], origin: object) -> Weights:
     """A learner's weights for examples like `x`, from saved arrays."""
-    shared = {name.removeprefix("shared/"): array for name, array in arrays.items() if name.startswith("shared/")}
-    return fill(weight_shapes(learner, x, way=way, shared=shared or None), arrays, origin)
+    return fill(weight_shapes(learner, x, way=way, shared=shared_of(arrays)), arrays, origin)
 
 
 def versions() -> dict[str, str]:
@@ -102,7 +104,7 @@ def save(folder: Path, description: Mapping[str, Any], arrays: Any, overwrite: b
         (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def read_model(folder: Path) -> tuple[dict[str, Any], Arrays]:
+def read_model(folder: Path) -> Saved:
     """The description and the arrays. A damaged description raises ValueError, KeyError or TypeError."""
     if not (folder / DESCRIPTION).is_file():
         unfinished = (folder / CHECKPOINT).exists()
@@ -122,7 +124,7 @@ def write_checkpoint(folder: Path, description: Mapping[str, Any], tree: Any) ->
     write_whole({folder / CHECKPOINT: lambda file: file.write(data)})
 
 
-def read_checkpoint(folder: Path) -> tuple[dict[str, Any], Arrays]:
+def read_checkpoint(folder: Path) -> Saved:
     """The description and the arrays, from a folder that `check_writable` has passed."""
     with safe_open(folder / CHECKPOINT, "numpy") as file:
         description = json.loads(file.metadata()["jfsl"])

@@ -20,6 +20,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 STAND_INS = {
     "minilm": "bert",
     "mpnet": "mpnet",
+    "bert": "bert",
     "multilingual": "xlm-roberta",
     "bert-chinese": "max",
     "dinov2": "dinov2",

@@ -27,14 +27,15 @@ _VALUES_AT_ONCE = 2**23
 class Answers(NamedTuple):
     """For some consecutive queries. `likeness` is None unless it was asked for."""
 
+    fitted: Fitted  # the classifier, with these queries' new words
     queries: Dataset
     features: PyTree[np.ndarray]
     scores: Float[np.ndarray, "Q N"]
     likeness: Float[np.ndarray, "Q R"] | None
 
-    def familiarity(self, fitted: Fitted) -> Float[np.ndarray, " Q"]:
+    def familiarity(self) -> Float[np.ndarray, " Q"]:
         assert self.likeness is not None
-        return fitted.rejection.familiarity(self.scores.max(1), self.likeness.max(1))
+        return self.fitted.rejection.familiarity(self.scores.max(1), self.likeness.max(1))
 
 
 def with_precision(fitted: Fitted, precision: str) -> Fitted:
@@ -61,9 +62,11 @@ def read_queries(fitted: Fitted, queries: Data) -> Dataset:
     """The queries in the classifier's form; of a named set, its test examples."""
     form = fitted.pipeline.preprocessing
     dataset = load_data(queries, like=form, queries=True, decode=False).part("test")
-    check_language(form.pretrained, dataset)
+    check_language(form, dataset)
     if form.content == "texts" and (blank := [dataset.inputs[i] for i, text in enumerate(dataset.x) if not text]):
         log.warning(f"{dataset.source}: there is no text in {some(blank, 3)}, so the answer there means nothing.")
+    if fitted.pipeline.lexicon:
+        fitted.pipeline.lexicon.check(dataset)
     return dataset
 
 
@@ -100,6 +103,9 @@ def answers(fitted: Fitted, queries: Dataset, progress: bool, likeness: bool = F
     most = max(64, _VALUES_AT_ONCE // (len(fitted.classes) + likeness * len(fitted.y)) // 512 * 512)
     with bar(progress, "classifying", len(queries), "examples") as advance:
         for chunk in fitted.pipeline.chunks(queries, most):
-            features = fitted.pipeline.features(chunk)
-            yield Answers(chunk, features, fitted.scores(features), fitted.likeness(features) if likeness else None)
+            wider = fitted.knowing(chunk)
+            features = wider.pipeline.features(chunk)
+            yield Answers(
+                wider, chunk, features, wider.scores(features), wider.likeness(features) if likeness else None
+            )
             advance(len(chunk))

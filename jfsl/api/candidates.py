@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
 from jfsl import engine, registry
 from jfsl.data import Preprocessing
@@ -14,7 +13,9 @@ from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_choice
 from jfsl.fitted import Fitted
 from jfsl.heads import Head
+from jfsl.lexicon import Lexicon
 from jfsl.model import Model
+from jfsl.pipeline import template
 from jfsl.spec import Spec, check_options
 
 Method = str | Head
@@ -27,14 +28,19 @@ class Candidate:
     own_head: bool = False  # the head is the model's, with its weights
     baseline: bool = False
 
-    def weights(self, form: Preprocessing, way: int = 2, shot: int = 1) -> engine.Weights:
-        if self.model:
-            return self.model.weights if self.own_head else self.model.weights._replace(head={})
-        if not jax.tree.leaves(engine.weight_shapes(self.spec.learner, form.template, way=way)):
-            return engine.Weights({}, {})
-        return engine.init_weights(
-            self.spec.learner, np.zeros((1, *form.shape), np.float32), way=way, shot=shot, seed=0
-        )
+    def weights(self, form: Preprocessing, lexicon: Lexicon | None = None) -> engine.Weights:
+        """The model's, and first values for the rest. Without a model, a word encoder needs the `lexicon`."""
+        learner, weights = self.spec.learner, engine.Weights({}, {}, lexicon and lexicon.arrays)
+        if self.model and self.own_head:
+            return self.model.weights
+        shapes = engine.weight_shapes(learner, template(form), way=2)
+        if jax.tree.leaves(shapes.head if self.model else shapes):
+            weights = engine.init_weights(learner, template(form, 1), way=2, shot=1, seed=0)._replace(
+                shared=weights.shared
+            )
+        if not self.model:
+            return weights
+        return self.model.weights._replace(head=weights.head)
 
     def check_trained(self, form: Preprocessing) -> None:
         """Refuse parameters that would be random, and so score near chance."""
@@ -46,9 +52,13 @@ class Candidate:
                 f"The encoder {spec.encoder_name} needs training. Run `jfsl train DATA --encoder "
                 f"{spec.encoder_name} --out DIR`, then give --model DIR."
             )
-        shared = self.model.weights.shared if self.model else None
-        if head.prepare or jax.tree.leaves(
-            engine.weight_shapes(spec.learner, form.template, way=2, shared=shared).head
+        if self.model and spec.owns_encoder and spec.encoder != "identity":
+            raise InputError(
+                f"{spec.method_name} changes its encoder, so it cannot run on another model's. Train it with `jfsl "
+                f"train DATA --method {spec.method_name} --out DIR`."
+            )
+        if head.prepare or (
+            not head.ready and jax.tree.leaves(engine.weight_shapes(spec.learner, template(form), way=2).head)
         ):
             raise InputError(
                 f"{spec.method_name} needs training with these options. Run `jfsl train DATA --method "
@@ -82,7 +92,7 @@ def _on_model(model: Model | Fitted, method: Method, options: dict[str, Any]) ->
         if jax.tree.leaves(model.weights.head):
             raise InputError(f"{where} has a trained head, so its options are fixed. Leave out --set.")
         return Candidate(changed, model)
-    if spec.owns_encoder:
+    if spec.owns_encoder and (spec.encoder != "identity" or model.preprocessing.as_words):
         raise InputError(f"The encoder of {where} is part of its head, so no other method can use it.")
     encoder_options = {f"encoder.{name}": value for name, value in spec.encoder_options}
     return Candidate(Spec.of(method, spec.encoder, encoder_options | options), model)
@@ -104,7 +114,7 @@ def candidates(
     ]
 
 
-def names(chosen: Sequence[Candidate]) -> list[str]:
+def titles(chosen: Sequence[Candidate]) -> list[str]:
     """Each candidate's method, with its model's folder or a number where that is not unique."""
     result = [c.spec.method_name + (" (raw input)" if c.baseline else "") for c in chosen]
     for marks in ([c.model and c.model.folder for c in chosen], range(1, len(chosen) + 1)):

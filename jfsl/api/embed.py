@@ -20,6 +20,7 @@ from jfsl.encoders import Encoder
 from jfsl.episodes import as_float
 from jfsl.errors import InputError
 from jfsl.files import write_whole
+from jfsl.lexicon import Lexicon
 from jfsl.model import Model, ModelLike, as_saved
 from jfsl.pipeline import Pipeline, as_vectors, frozen
 from jfsl.pretrained import split_encoder
@@ -99,7 +100,10 @@ def embed(
         candidate = Candidate(Spec.of("nearest", split_encoder(encoder)[1] or "identity"))
         dataset = read_for(data, encoder, precision, photos=True, labelled=False)
         candidate.check_trained(dataset.preprocessing)
-        pipeline = Pipeline(candidate.spec, candidate.weights(dataset.preprocessing), dataset.preprocessing, precision)
+        lexicon = Lexicon.of(dataset, precision=precision)
+        pipeline = Pipeline(
+            candidate.spec, candidate.weights(dataset.preprocessing, lexicon), dataset.preprocessing, precision
+        )
     trained = [saved] if isinstance(saved, Model) else []
     if classes is not None and (classes != "all" or splits is not None):
         dataset = dataset.select(choose_classes(dataset, classes, splits, trained)[1])

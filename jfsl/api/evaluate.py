@@ -9,16 +9,18 @@ import numpy as np
 from jfsl import engine
 from jfsl.api.answers import with_precision
 from jfsl.api.assess import assess
-from jfsl.api.candidates import Candidate, Method, candidates, names
+from jfsl.api.candidates import Candidate, Method, candidates, titles
 from jfsl.api.classes import choose_classes
 from jfsl.api.progress import bar
 from jfsl.api.reading import model_or_encoder, read_for
-from jfsl.data import Data, Dataset, SplitsLike, load_data
+from jfsl.api.support import as_side
+from jfsl.data import Data, Dataset, Descriptions, SplitsLike, class_texts, load_data, read_descriptions, resolve_splits
 from jfsl.encoders import Encoder
 from jfsl.episodes import class_index, classification
-from jfsl.errors import InputError
+from jfsl.errors import InputError, log, some
 from jfsl.fitted import Fitted
 from jfsl.heads import Head
+from jfsl.lexicon import Lexicon
 from jfsl.model import Model, ModelLike, as_saved
 from jfsl.pipeline import Pipeline
 from jfsl.pretrained import NGRAMS, split_encoder
@@ -36,8 +38,31 @@ def _raw(dataset: Dataset) -> Dataset:
     """The input without any pretrained encoder: a text's character n-grams, and a picture's pixels."""
     if dataset.preprocessing.content != "texts":
         return load_data(dataset)
-    form = dataclasses.replace(dataset.preprocessing, shape=(NGRAMS.width,), pretrained=(NGRAMS,))
+    form = dataclasses.replace(dataset.preprocessing, shape=(NGRAMS.width,), pretrained=(NGRAMS,), words=None)
     return dataclasses.replace(dataset, preprocessing=form)
+
+
+def _lexicon(whole: Dataset, scored: Dataset, splits: SplitsLike | None, precision: str) -> Lexicon | None:
+    """For a word encoder without a model. The source pool is the training classes, or else the scored texts."""
+    if not whole.preprocessing.words:
+        return None
+    split = whole.splits if splits is None else resolve_splits(splits, whole)
+    if split and split.train:
+        return Lexicon.of(whole.select(split.train), scored.x, precision)
+    log.warning("There are no train classes, so words are counted in the scored texts, without their labels.")
+    return Lexicon.of(scored, precision=precision)
+
+
+def _class_texts(dataset: Dataset, descriptions: Descriptions | None) -> list[str]:
+    given = read_descriptions(descriptions)
+    if unknown := given.keys() - set(dataset.classes):
+        raise InputError(f"The descriptions name {some(sorted(unknown))}, which {dataset.source} lacks.")
+    texts = class_texts(dataset.classes, given)
+    if dataset.preprocessing.content != "texts" or not any(texts):
+        raise InputError(
+            f"Class names help only with texts, and only if they are words. {dataset.source} has none such."
+        )
+    return texts
 
 
 def evaluate(
@@ -54,6 +79,8 @@ def evaluate(
     seed: int | None = None,
     splits: SplitsLike | None = None,
     classes: str | None = None,
+    names: bool = False,
+    descriptions: Descriptions | None = None,
     reject: float | None = None,
     precision: str = "auto",
     progress: bool = True,
@@ -74,6 +101,8 @@ def evaluate(
         splits: a class split or its JSON file.
         classes: "test", "val", "train" or "all". By default the test classes, or every class where there
             is no split, less those that a model was trained or validated on.
+        names: give each episode its classes' names, for the methods that have the option `names`.
+        descriptions: what each class means, as for `fit`. They join the names, and imply them.
         reject: for a fitted classifier, the false-rejection rate to try.
         precision: of a pretrained encoder: "auto", "float32" or "bfloat16".
         progress: show progress on standard error.
@@ -81,7 +110,9 @@ def evaluate(
     model, encoder = model_or_encoder(model, encoder)
     saved = [as_saved(each) for each in _listed(model)]
     if fitted := next((each for each in saved if isinstance(each, Fitted)), None):
-        if len(saved) > 1 or any(value for value in (method, options, way, shot, query, splits, classes)):
+        if len(saved) > 1 or any(
+            value for value in (method, options, way, shot, query, splits, classes, names, descriptions)
+        ):
             raise InputError(
                 "A fitted classifier is scored alone, on every example, and not on episodes. Leave out the other "
                 "models, methods and sizes."
@@ -92,6 +123,9 @@ def evaluate(
     models = [each for each in saved if isinstance(each, Model)]
     methods = [name.strip() for name in method.split(",")] if isinstance(method, str) else _listed(method)
     chosen = candidates(models, methods, split_encoder(encoder)[1], options or {})
+    names = names or descriptions is not None
+    if names and not any(dict(each.spec.options).get("names") for each in chosen):
+        raise InputError("None of these methods reads class names. Add kernel-ridge or simpleshot to --method.")
     usual = models[0].training["recipe"] if models else vars(Recipe())
     given = {"way": way, "shot": shot, "query": query, "seed": seed}
     sizes: dict[str, Any] = {name: usual[name] if value is None else value for name, value in given.items()}
@@ -111,23 +145,29 @@ def evaluate(
     runs = [(each, datasets[each.model.preprocessing] if each.model else first) for each in chosen]
     for candidate, dataset in runs:
         candidate.check_trained(dataset.preprocessing)
-    if models or chosen[0].spec.encoder != "identity" or first.preprocessing.pretrained not in ((), (NGRAMS,)):
+    form = first.preprocessing
+    texts = _class_texts(first, descriptions) if names else None
+    lexicon = None if models else _lexicon(read[0], first, splits, precision)
+    if models or chosen[0].spec.encoder != "identity" or form.words or form.pretrained not in ((), (NGRAMS,)):
         runs.append((Candidate(Spec.of("nearest", "identity"), baseline=True), _raw(first)))
 
     task, index, results = classification(**sizes), class_index(first.y), []
     encoded, encoded_by = None, None
-    for (candidate, dataset), name in zip(runs, names([candidate for candidate, _ in runs]), strict=True):
-        spec, weights = candidate.spec, candidate.weights(dataset.preprocessing, sizes["way"], sizes["shot"])
-        pipeline = Pipeline(spec, weights, dataset.preprocessing, precision)
+    for (candidate, dataset), name in zip(runs, titles([candidate for candidate, _ in runs]), strict=True):
+        spec, weights = (
+            candidate.spec,
+            candidate.weights(dataset.preprocessing, None if candidate.baseline else lexicon),
+        )
+        pipeline = Pipeline(spec, weights, dataset.preprocessing, precision).knowing(dataset)
         if encoded_by != (spec.learner.encoder, candidate.model, dataset):
             encoded_by = spec.learner.encoder, candidate.model, dataset
             with bar(progress, "encoding", len(dataset), "examples") as advance:
                 encoded = engine.to_device(pipeline.encode(dataset, advance))
         features = pipeline.for_head(dataset, encoded)
+        side = as_side(pipeline, texts) if texts and "names" in dict(spec.options) else None
         with bar(progress, name, episodes, "episodes") as advance:
-            values = engine.evaluate(
-                spec.learner.head, weights, task, features, index, episodes=episodes, seed=seed, advance=advance
-            )
+            work = spec.learner.head, pipeline.weights, task, features, index
+            values = engine.evaluate(*work, episodes=episodes, seed=seed, side=side, advance=advance)
         if np.isnan(values[task.goal]).any():
             raise InputError(
                 f"{name} gave scores that are not finite on {dataset.source}. Scale very large features down, "
@@ -137,4 +177,4 @@ def evaluate(
         facts: dict[str, Any] = {"transductive": spec.transductive, "baseline": candidate.baseline}
         facts |= spec.to_json() | {"encoder": pipeline.encoder_name}
         results.append(Result(name=name, model=folder, values=values, **facts))
-    return Evaluation(tuple(results), first.source, part, scored, seed=seed, **sizes)
+    return Evaluation(tuple(results), first.source, part, scored, seed=seed, names=names, **sizes)

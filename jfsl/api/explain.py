@@ -10,11 +10,12 @@ from jaxtyping import Float, Int
 
 from jfsl.api.answers import Answers, answers, prepare
 from jfsl.api.candidates import Method
+from jfsl.api.evidence import head_evidence
 from jfsl.api.fit import Request
 from jfsl.api.progress import bar
 from jfsl.api.support import texts_as_data
 from jfsl.calibration import check_rate
-from jfsl.data import Data, Descriptions, class_texts, names_of, word_spans
+from jfsl.data import ENTITY_TAG, Data, Descriptions, class_texts, names_of, spans_of_words
 from jfsl.encoders import Encoder
 from jfsl.errors import check_count
 from jfsl.fitted import Fitted
@@ -42,7 +43,7 @@ def _leads(fitted: Fitted, texts: Sequence[Sequence[str]], classes: Int[np.ndarr
 def _occurrences(text: str) -> dict[str, Spans]:
     """Where each word is, under the spelling in which it first comes."""
     found = defaultdict(list)
-    for start, end in word_spans(text):
+    for start, end in spans_of_words(ENTITY_TAG.sub(lambda tag: " " * len(tag[0]), text)):
         found[text[start:end].casefold()].append((start, end))
     return {text[slice(*spans[0])]: spans for spans in found.values()}
 
@@ -97,12 +98,14 @@ def _explained(fitted: Fitted, part: Answers, threshold: float | None, count: in
     assert part.likeness is not None
     ranks, best = np.argsort(-part.scores, 1, "stable")[:, :2], fitted.probabilities(part.scores).max(1)
     texts = fitted.pipeline.preprocessing.content == "texts"
+    own = head_evidence(part, ranks[:, 0], count)
+    texts = texts and not any(each.kind == "word" for evidence in own for each in evidence)
     words = _words(fitted, part.queries.x.tolist(), ranks[:, 0], count) if texts else [[]] * len(ranks)
-    rejected = part.familiarity(fitted) < (-np.inf if threshold is None else threshold)
+    rejected = part.familiarity() < (-np.inf if threshold is None else threshold)
     names, explanations = class_texts(fitted.classes, fitted.descriptions), []
     for row, name in enumerate(names_of(part.queries)):
         labels = [NONE_OF_THESE] * int(rejected[row]) + [fitted.classes[k] for k in ranks[row]]
-        evidence = _examples(fitted, names, part.likeness[row], ranks[row, 0], count) + words[row]
+        evidence = _examples(fitted, names, part.likeness[row], ranks[row, 0], count) + words[row] + own[row]
         strongest = tuple(sorted(evidence, key=lambda each: -each.weight))
         explanations.append(Explanation(name, labels[0], float(best[row]), labels[1], strongest))
     return explanations
@@ -125,6 +128,8 @@ def explain(
     progress: bool = True,
 ) -> Explanations:
     """Each query's answer, with up to `count` nearest examples of that class and `count` words that mattered.
+
+    A method with word attention, topics or routing gives those too.
 
     The other arguments are those of `predict`.
     """

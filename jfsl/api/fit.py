@@ -20,6 +20,7 @@ from jfsl.encoders import Encoder
 from jfsl.errors import InputError, log, some
 from jfsl.files import claimed
 from jfsl.fitted import Fitted
+from jfsl.lexicon import Lexicon
 from jfsl.model import Model, ModelLike, as_saved, load
 from jfsl.pipeline import Pipeline
 from jfsl.pretrained import check_language, split_encoder
@@ -68,7 +69,13 @@ def _new_pipeline(request: Request, support: Data, descriptions: Mapping[str, st
     candidate.check_trained(form)
     if candidate.spec.transductive:
         log.warning(f"This {candidate.spec.method_name} is transductive: an answer depends on the queries beside it.")
-    return Pipeline(candidate.spec, candidate.weights(form), form, request.precision), dataset
+    dataset = labelled_rows(dataset, request.shot, request.seed, adding=False)
+    lexicon = None
+    if form.words and not model:  # The support is its own source pool.
+        texts = [*filter(None, dataset.x)] or class_texts(sorted({*dataset.present, *descriptions}), descriptions)
+        pool = dataclasses.replace(texts_as_data(texts), source=dataset.source, preprocessing=form)
+        lexicon = Lexicon.of(pool, precision=request.precision)
+    return Pipeline(candidate.spec, candidate.weights(form, lexicon), form, request.precision), dataset
 
 
 def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
@@ -83,10 +90,10 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
     if earlier:
         pipeline = dataclasses.replace(earlier.pipeline, precision=request.precision)
         dataset = load_data(support, like=pipeline.preprocessing, labelled=False, decode=False)
-        check_language(pipeline.preprocessing.pretrained, dataset)
+        check_language(pipeline.preprocessing, dataset)
+        dataset = labelled_rows(dataset, request.shot, request.seed, adding=True)
     else:
         pipeline, dataset = _new_pipeline(request, support, descriptions)
-    dataset = labelled_rows(dataset, request.shot, request.seed, adding=earlier is not None)
 
     descriptions = {**(earlier.descriptions if earlier else {}), **descriptions}
     classes = tuple(sorted({*dataset.present, *descriptions, *(earlier.classes if earlier else ())}))
@@ -94,6 +101,7 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
     if alike := [name for name in classes if spellings[name.casefold()] > 1]:
         log.warning(f"{some(alike)} differ only in letter case, and are separate classes.")
     check_classes(classes, len(dataset) + (len(earlier.y) if earlier else 0), dataset.source)
+    pipeline = pipeline.knowing(dataset)
     examples = encoded_examples(pipeline, dataset, earlier, request.progress)
     if earlier:  # A class that has lost its last example to a new label goes with it.
         gone = set(earlier.examples.labels) - {*examples.labels, *dataset.present, *descriptions}

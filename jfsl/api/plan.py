@@ -1,5 +1,6 @@
 """Everything about a training run that is settled, and checked, before anything compiles."""
 
+import contextlib
 import dataclasses
 import json
 from collections.abc import Mapping
@@ -8,16 +9,17 @@ from typing import Any
 
 import jax
 
-from jfsl import engine
+from jfsl import engine, registry, store
 from jfsl.api.classes import without_seen
 from jfsl.api.reading import read_for
 from jfsl.data import Data, Dataset, Preprocessing, Splits, SplitsLike, draw_splits, load_data, resolve_splits
 from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_choice
 from jfsl.heads import Head
+from jfsl.lexicon import Lexicon
 from jfsl.model import Model, saved_spec
-from jfsl.pipeline import frozen
-from jfsl.pretrained import split_encoder, with_pretrained
+from jfsl.pipeline import frozen, template
+from jfsl.pretrained import split_encoder
 from jfsl.recipe import Recipe
 from jfsl.spec import CUSTOM, Spec, check_options
 
@@ -94,44 +96,87 @@ def _check(plan: Plan, tested: bool) -> None:
     dataset.check_fills(splits.val, "val classes", plan.val_way, recipe.shot, recipe.query)
     if tested:
         dataset.check_fills(splits.test, "test classes", recipe.way, recipe.shot, recipe.query)
+    if recipe.augment and dataset.preprocessing.as_words:
+        raise InputError("Augmentations are for images and vectors, and not for words. Leave out --augment.")
     augment = engine.augmentation(recipe.augment)
     jax.eval_shape(lambda: augment(jax.random.key(0), jax.numpy.zeros(dataset.preprocessing.shape)))
 
 
-def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | None, init: Model | None) -> Plan:
-    """What the request leaves open comes from the `saved` run that it resumes, from `init`, or by default."""
-    check_options(request.options)
-    earlier = saved or (init.describe() if init else None)
-    recipe = _recipe(request.settings, saved["training"]["recipe"] if saved else {})
-    method, (names, encoder), options = request.method, split_encoder(request.encoder), dict(request.options or {})
-    if earlier:
-        dataset = load_data(request.data, like=Preprocessing(**earlier["preprocessing"]))
-        if names and with_pretrained(dataset, names, request.precision).preprocessing != dataset.preprocessing:
+def _read(request: Request, method: str | Head, earlier: Mapping[str, Any] | None) -> Dataset:
+    """The data, in the form of any earlier run."""
+    words = isinstance(method, str) and method in registry.METHODS and registry.METHODS[method].reads_words
+    if not earlier:
+        return read_for(request.data, request.encoder, request.precision, words=words)
+    form = Preprocessing(**earlier["preprocessing"])
+    dataset = load_data(request.data, like=form)
+    if words and not form.as_words:
+        raise InputError(f"The earlier run did not read words, as {method} does. Leave out --init.")
+    if split_encoder(request.encoder)[0]:
+        asked = read_for(dataset, request.encoder, request.precision, words=form.as_words).preprocessing
+        if (asked.pretrained, asked.words and asked.words[:3]) != (form.pretrained, form.words and form.words[:3]):
             raise InputError(f"The earlier run has another encoder than {request.encoder}. Leave out --encoder.")
+    return dataset
+
+
+def _usual_encoder(dataset: Dataset, method: str | Head, options: Mapping[str, Any]) -> str:
+    """Pooled words are used as they are, if the head has something to train."""
+    form = dataset.preprocessing
+    if form.as_words:
+        return "identity"
+    if form.words and not any(name.startswith("encoder.") for name in options):
+        with contextlib.suppress(InputError):
+            head = engine.weight_shapes(Spec.of(method, "identity", options).learner, template(form), way=2).head
+            if jax.tree.leaves(head.get("params")):
+                return "identity"
+    return "adapter" if form.content != "numbers" else "conv4" if dataset.x.ndim == 4 else "mlp"
+
+
+def _shared(spec: Spec, dataset: Dataset, splits: Splits, init: Model | None, precision: str) -> store.Arrays | None:
+    """The vocabulary, and what the head prepares. All their statistics are those of the training classes."""
+    rows, words, prepare = dataset.select(splits.train), dataset.preprocessing.words, spec.learner.head.prepare
+    if not (words or prepare):
+        return None
+    # A file of vectors is read only now, but an encoder can still give the test classes' words theirs afterwards.
+    others = dataset.select(splits.val if words and words.distilled else splits.val + splits.test).x
+    if init and words:
+        lexicon: Lexicon | None = Lexicon(words, init.weights.shared, precision).knowing(rows.x).knowing(others)
     else:
-        dataset = read_for(request.data, request.encoder, request.precision)
+        lexicon = Lexicon.of(rows, others, precision)
+    if lexicon:
+        lexicon.check(rows)
+    prepared = prepare(frozen(rows, precision, lexicon=lexicon), rows.y) if prepare else {}
+    return {**(lexicon.arrays if lexicon else {}), **prepared}
+
+
+def make_plan(request: Request, folder: Path | None, run: store.Saved | None, init: Model | None) -> Plan:
+    """What the request leaves open comes from the saved `run` that it resumes, from `init`, or by default."""
+    check_options(request.options)
+    saved = run[0] if run else None
+    earlier = saved or (init.describe() if init else None)
+    method, encoder, options = request.method, split_encoder(request.encoder)[1], dict(request.options or {})
+    name = method or (earlier["method"] if earlier else "protonet")
+    entry = registry.METHODS.get(name) if isinstance(name, str) else None
+    recipe = _recipe(request.settings, saved["training"]["recipe"] if saved else entry.settings if entry else {})
+    dataset = _read(request, name, earlier)
     form = dataset.preprocessing
     if init:
         method, encoder = method or init.spec.method, encoder or init.spec.encoder
         own = {name: value for name, value in init.spec.options if method == init.spec.method}
         options = own | options
+    if entry and "classes" in entry.options:
+        options["classes"] = len(dataset.classes)
     if earlier:
         spec = saved_spec(earlier, folder, method, encoder, options)
     else:
-        usual = "adapter" if form.pretrained else "conv4" if dataset.x.ndim == 4 else "mlp"
-        spec = Spec.of(method or "protonet", encoder or usual, options)
-    if spec.owns_encoder and not saved and "val_episodes" not in request.settings:
+        spec = Spec.of(name, encoder or _usual_encoder(dataset, name, options), options)
+    if spec.owns_encoder and spec.encoder != "identity" and not saved and "val_episodes" not in request.settings:
         recipe = dataclasses.replace(recipe, val_episodes=_VAL_EPISODES_WITHOUT_CACHE)
 
     inherited = set(saved["inherited"] if saved else init.seen if init else ()) | set(dataset.seen)
     splits = _splits(request, dataset, recipe, earlier or {}, inherited)
-    shared = None
-    if spec.learner.head.prepare:
-        rows = dataset.select(splits.train)
-        shared = spec.learner.head.prepare(frozen(rows, request.precision), rows.y)
     blank = Model(
         spec,
-        engine.weight_shapes(spec.learner, form.template, way=recipe.train_sizes[0], shared=shared),
+        engine.weight_shapes(spec.learner, template(form), way=recipe.train_sizes[0]),
         dataset.preprocessing,
         dataset.present,
         splits,
@@ -144,7 +189,8 @@ def make_plan(request: Request, folder: Path | None, saved: Mapping[str, Any] | 
     if saved:
         _check_same(saved, plan.blank.describe(), folder)
     _check(plan, request.tested)
-    return plan
+    shared = store.shared_of(run[1]) if run else _shared(spec, dataset, splits, init, request.precision)
+    return dataclasses.replace(plan, blank=dataclasses.replace(blank, weights=blank.weights._replace(shared=shared)))
 
 
 def _check_same(saved: Mapping[str, Any], new: Mapping[str, Any], folder: Path | None) -> None:

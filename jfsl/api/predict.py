@@ -63,7 +63,7 @@ def predict(
         ranked.append(order)
         chances.append(np.take_along_axis(fitted.probabilities(part.scores), order, 1))
         if threshold is not None:
-            rejected.append(part.familiarity(fitted) < threshold)
+            rejected.append(part.familiarity() < threshold)
     labels, probabilities = np.array(fitted.classes, object)[np.concatenate(ranked).T], np.concatenate(chances).T
     columns = {"input": names_of(dataset), "label": labels[0].tolist(), "probability": probabilities[0].tolist()}
     if rejected:

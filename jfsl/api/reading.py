@@ -1,14 +1,18 @@
 """Reading data for an encoder: one that the user names, or the one that suits it."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from jfsl import registry, store
-from jfsl.data import Data, Dataset, load_data
+from jfsl.data import Data, Dataset, Wording, check_wording, have_entities, load_data, read_dictionary
 from jfsl.errors import InputError, check_choice
-from jfsl.pretrained import split_encoder, with_pretrained
-from jfsl.source import Source
+from jfsl.pretrained import is_vector_file, split_encoder, vector_source, with_pretrained
+from jfsl.source import USUAL_WORDS, Source
+
+More = Callable[[Dataset], Sequence[str]]
+_COLUMNS = 8192  # of a bag of words
 
 
 def model_or_encoder(model: Any, encoder: Any) -> tuple[Any, Any]:
@@ -25,25 +29,65 @@ def model_or_encoder(model: Any, encoder: Any) -> tuple[Any, Any]:
     return model, encoder
 
 
+def _with_words(
+    dataset: Dataset, source: Source, names: Sequence[str], unpooled: bool, precision: str, more: More
+) -> Dataset:
+    """The data set, marked to be read word by word. `names` may have a source of vectors, and then a pooling."""
+    if dataset.preprocessing.content != "texts":
+        raise InputError(
+            f"{dataset.source} holds {dataset.preprocessing.content}, but this method or encoder reads words. Give "
+            "texts, or name their column with --text-column."
+        )
+    pooling = names[-1] if names and names[-1] in registry.POOLINGS else None
+    sources = names[: -1 if pooling else None]
+    bag = pooling is not None and not registry.ENCODERS[pooling].needs_vectors
+    if len(sources) > (not bag) or (pooling and unpooled) or any(name in registry.POOLINGS for name in sources):
+        raise InputError(
+            f"The encoders {'+'.join(names)} do not fit here. Name one source of word vectors, then one way to use "
+            "them, as in glove.txt+idf or mpnet+cnn. bow and tfidf take no vectors; signatures and drp-slda only those."
+        )
+    vectors = None if bag else vector_source(sources[0] if sources else None, dataset, precision, more(dataset))
+    words = Wording(
+        vectors,
+        vectors.width if vectors else _COLUMNS,
+        None if unpooled else pooling or "idf",
+        source.max_words or USUAL_WORDS,
+        read_dictionary(source),
+        unpooled and have_entities(dataset.x),
+    )
+    shape = (words.length if unpooled else words.width,)
+    return dataclasses.replace(
+        dataset, preprocessing=dataclasses.replace(dataset.preprocessing, shape=shape, pretrained=(), words=words)
+    )
+
+
 def read_for(
     data: Data,
     encoder: Any,
     precision: str,
     *,
     photos: bool = False,
-    more: Callable[[Dataset], Sequence[str]] = lambda dataset: (),
+    words: bool = False,
+    more: More = lambda dataset: (),
     **reading: Any,
 ) -> Dataset:
-    """The data, marked with the pretrained encoders that `encoder` names. Texts always get some.
+    """The data, marked with the pretrained or word encoders that `encoder` names. Texts always get some.
 
     Args:
         photos: with no `encoder`, images get a pretrained one too, and do not stay pixels.
+        words: the method reads words, whatever the encoder.
         more: further texts that the choice of encoder should suit.
     """
     check_choice("precision", precision, registry.PRECISIONS)
     names, own = split_encoder(encoder)
+    source = data if isinstance(data, Source) else Source(data)
+    entry = registry.ENCODERS.get(own) if isinstance(own, str) else None
+    if words or (entry and entry.reads_words) or any(n in registry.POOLINGS or is_vector_file(n) for n in names):
+        dataset = load_data(data, decode=False, **reading)
+        return _with_words(dataset, source, names, words or bool(entry and entry.reads_words), precision, more)
+    check_wording(source, None)
     by_default = photos and encoder is None
-    if (names or by_default) and isinstance(data, Source) and data.image_size:
+    if (names or by_default) and source.image_size:
         raise InputError(
             "A pretrained encoder resizes images itself. Leave out --image-size, or give --encoder identity."
         )
@@ -51,7 +95,7 @@ def read_for(
     form = dataset.preprocessing
     if form.content == "texts" and own == "identity" and not names:
         names = (registry.NGRAMS,)
-    if names or (form.content == "texts" and not form.pretrained) or (by_default and form.pixels):
+    if names or (form.content == "texts" and not (form.pretrained or form.words)) or (by_default and form.pixels):
         return with_pretrained(
             dataset, names, precision, more(dataset) if form.content == "texts" and not names else ()
         )

@@ -66,7 +66,7 @@ def _in_doubt(fitted: Fitted, pool: Dataset, count: int, seed: int, progress: bo
     """Representatives of the examples that the classifier is least sure of."""
     features, doubts = [], []
     for part in answers(fitted, pool, progress):
-        encoded = getattr(part.features, "encoded", part.features)
+        encoded = part.fitted.comparable(getattr(part.features, "encoded", part.features))
         features.append(as_vectors(encoded))
         likeliest = np.partition(fitted.probabilities(part.scores), -2, 1)[:, -2:]
         doubts.append(1 - (likeliest[:, 1] - likeliest[:, 0]))

@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import jax
 import numpy as np
 
 from jfsl.api.progress import bar
@@ -14,7 +13,7 @@ from jfsl.data import TEXTS, Data, Dataset, class_texts, names_of, objects
 from jfsl.episodes import Side
 from jfsl.errors import InputError, check_count, log, some
 from jfsl.fitted import Fitted, Labelled
-from jfsl.pipeline import Pipeline
+from jfsl.pipeline import Pipeline, stacked
 from jfsl.source import Source
 
 MOST_CLASSES = 10_000
@@ -83,6 +82,8 @@ def encoded_examples(pipeline: Pipeline, dataset: Dataset, earlier: Fitted | Non
         if lost := np.flatnonzero(~written & np.isin(dataset.y, dataset.y[written])).tolist():
             log.warning(f"{dataset.source}: left out {some((dataset.inputs[i] for i in lost), 3)}, for want of a text.")
         dataset = dataset.take(np.flatnonzero(written))
+        if pipeline.lexicon:
+            pipeline.lexicon.check(dataset)
     keys = list(zip(dataset.digests(), dataset.labels.tolist(), strict=True))
     firsts = {key: row for row, key in reversed(list(enumerate(keys)))}
     rows = np.union1d(list(firsts.values()), np.flatnonzero(~dataset.singular())).astype(int)
@@ -92,7 +93,7 @@ def encoded_examples(pipeline: Pipeline, dataset: Dataset, earlier: Fitted | Non
     digests, labels = [keys[row][0] for row in rows], dataset.labels.tolist()
     with bar(progress, "encoding", len(dataset), "examples") as advance:
         parts = [pipeline.features(chunk, advance) for chunk in pipeline.chunks(dataset)] or [pipeline.blank(0)]
-    features = jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+    features = stacked(*parts)
     new = Labelled(features, tuple(labels), tuple(names_of(dataset)), tuple(digests))
     if earlier is None:
         return new
@@ -124,4 +125,9 @@ def encoded_names(
         log.warning("Descriptions count only for texts, under kernel-ridge or simpleshot.")
     if not any(texts):
         return None
+    return as_side(pipeline, texts)
+
+
+def as_side(pipeline: Pipeline, texts: list[str]) -> Side:
+    """A text for each class, encoded as an example is. An empty one is masked."""
     return Side(pipeline.features(texts_as_data(texts)), np.array([bool(text) for text in texts]))  # type: ignore[arg-type]

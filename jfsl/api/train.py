@@ -22,7 +22,7 @@ from jfsl.errors import InputError, check_count, log
 from jfsl.files import claimed
 from jfsl.heads import Head
 from jfsl.model import Model, ModelLike, as_model, from_description
-from jfsl.pipeline import frozen
+from jfsl.pipeline import Pipeline, frozen
 from jfsl.recipe import EVALUATION_EPISODES, MOST_EPISODES
 from jfsl.results import Evaluation
 
@@ -45,23 +45,25 @@ class Run:
 
 def _examples(plan: Plan, classes: tuple[str, ...], task: Task, shown: bool) -> engine.Examples:
     rows = plan.dataset.select(classes)
+    lexicon = Pipeline(plan.blank.spec, plan.blank.weights, rows.preprocessing).lexicon
     with bar(shown and bool(rows.preprocessing.pretrained), "encoding", len(rows), "examples") as advance:
-        return engine.Examples(frozen(rows, plan.precision, advance), rows.y, task)
+        return engine.Examples(frozen(rows, plan.precision, advance, lexicon=lexicon), rows.y, task)
 
 
 def _advance(plan: Plan, progress: engine.Progress, examples: engine.Examples, shown: bool) -> engine.Progress:
     """Train to the end, with a checkpoint every few seconds and at any interruption."""
     recipe, model, each = plan.recipe, plan.blank, plan.recipe.episodes_per_step
     val = _examples(plan, model.splits.val, classification(plan.val_way, recipe.shot, recipe.query), shown)
-    kept = time.monotonic()
+    due = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
     try:
         with bar(shown, "training", recipe.steps * each, "episodes", progress.step * each) as advance:
             for later in engine.train(model.spec.learner, recipe, examples, val, progress):
                 earlier, progress = progress, later
                 advance((progress.step - earlier.step) * each)
-                if time.monotonic() - kept > _SECONDS_BETWEEN_CHECKPOINTS:
+                if (began := time.monotonic()) > due:
                     checkpoint.write(plan, progress)
-                    kept = time.monotonic()
+                    # Large ones, as with word vectors, take no more than a fiftieth of the time.
+                    due = time.monotonic() + max(_SECONDS_BETWEEN_CHECKPOINTS, 50 * (time.monotonic() - began))
                 if shown and len(progress.history) > len(earlier.history):
                     last = progress.history[-1]
                     mark = " (best)" if last == progress.best_validation else ""
@@ -96,9 +98,7 @@ def _finish(plan: Plan, progress: engine.Progress) -> Model:
     return model
 
 
-def _fit(
-    plan: Plan, init: Model | None, saved: tuple[dict[str, Any], store.Arrays] | None, overwrite: bool, shown: bool
-) -> Model:
+def _fit(plan: Plan, init: Model | None, saved: store.Saved | None, overwrite: bool, shown: bool) -> Model:
     recipe, folder, spec = plan.recipe, plan.blank.folder, plan.blank.spec
     inherited = checkpoint.inheritance(plan, init)
     examples = _examples(plan, plan.blank.splits.train, classification(*recipe.train_sizes), shown)
@@ -126,7 +126,7 @@ def _fit(
     return model
 
 
-def _saved(folder: Path) -> tuple[dict[str, Any], store.Arrays] | None:
+def _saved(folder: Path) -> store.Saved | None:
     if (folder / store.CHECKPOINT).exists():
         return store.read_checkpoint(folder)
     if (folder / store.DESCRIPTION).exists():
@@ -186,7 +186,7 @@ def train(
     plan = make_plan(
         Request(data, method, encoder, options, splits, given, test_episodes > 0, precision),
         folder,
-        saved and saved[0],
+        saved,
         start,
     )
 

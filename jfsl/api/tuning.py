@@ -36,7 +36,7 @@ def _adapted(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"], float]:
     fitted = dataclasses.replace(blank, state=state, around=around)
     held_out = engine.held_out(head, weights, support, state, blank.y)
     default, doubt = 1.0, _DOUBT if head.held_out else _WIDE_DOUBT
-    if not (head.held_out or weights.head):  # Plain distances have the unit of the features.
+    if not head.held_out and (head.ready or not weights.head):  # Such scores may have the unit of the features.
         rows = _sample(np.arange(len(fitted.y)))
         gap = lead(fitted.scores(fitted.examples.take(rows).features), fitted.y[rows])
         default = TYPICAL_LEAD / gap if gap > 0 else 1.0
@@ -53,7 +53,8 @@ def _in_best_units(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"]]:
     clearly prefers the other way.
     """
     x, pipeline = blank.examples.features, blank.pipeline
-    plain = pipeline.spec.encoder == "identity" and not pipeline.weights.head and not pipeline.preprocessing.pretrained
+    plain = pipeline.spec.encoder == "identity" and pipeline.preprocessing.content == "numbers"
+    plain = plain and (not pipeline.weights.head or pipeline.spec.learner.head.ready)
     spreads = x.std(0, dtype=float) if plain and x.ndim == 2 else np.ones(1)
     varying = spreads[spreads > 0]
     if not len(varying) or varying.max() < 3 * varying.min():

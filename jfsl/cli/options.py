@@ -9,6 +9,7 @@ import typer
 from jfsl import registry
 from jfsl.errors import InputError
 from jfsl.recipe import AUGMENTATIONS, SCHEDULES, Recipe
+from jfsl.source import USUAL_WORDS
 
 
 def _option(text: str, *names: str, default: object = None, metavar: str | None = None) -> Any:
@@ -44,6 +45,8 @@ Precision = Annotated[str, typer.Option(help=f"Of a pretrained encoder: {', '.jo
 DropColumn = Annotated[list[str] | None, _option("A column that is no feature. Repeatable.")]
 ImageSize = Annotated[int | None, _option("The side to resize images to.", default="their own, up to 84")]
 ClassDepth = Annotated[int | None, _option("Levels of folders that name a class.", default=1)]
+Dictionary = Annotated[Path | None, _option("Words to keep whole, in jieba's format.", metavar="FILE")]
+MaxWords = Annotated[int | None, _option("The words of a text that a word encoder reads.", default=USUAL_WORDS)]
 
 # train
 OutFolder = Annotated[Path, _option("A new or empty folder for the model.", metavar="DIR")]
@@ -51,7 +54,8 @@ TrainMethod = Annotated[str | None, _option(f"One of {', '.join(registry.METHODS
 TrainEncoder = Annotated[
     str | None,
     _option(
-        f"One of {', '.join(registry.ENCODERS)}, or a pretrained encoder, on which an adapter is trained.",
+        f"One of {', '.join(registry.ENCODERS)}, or a pretrained encoder, on which an adapter is trained. Before a "
+        "word encoder, name its vectors: mpnet+cnn, or glove.txt+idf+mlp.",
         default="conv4 for images, mlp for vectors",
     ),
 ]
@@ -83,10 +87,14 @@ Model = Annotated[Path | None, _option("A model from `train` or `fit`.", metavar
 Methods = Annotated[str | None, _option("Methods, joined by commas.", default="the model's own, or protonet")]
 FixedEncoder = Annotated[
     str | None,
-    _option(f"One of {', '.join(registry.PRETRAINED)}, identity, a Hugging Face name or a folder. A+B joins two."),
+    _option(
+        f"One of {', '.join(registry.PRETRAINED)}, identity, a Hugging Face name or a folder; A+B joins two. Or one of "
+        f"{', '.join(registry.POOLINGS)}, after any word vectors: glove.txt+idf."
+    ),
 ]
 Episodes = Annotated[int, typer.Option(help="Episodes to score.")]
 ScoredClasses = Annotated[str | None, _option("test, val, train or all.", default="the unseen test classes")]
+Names = Annotated[bool, _option("Give each episode its classes' names, for the methods that read them.", "--names")]
 EmbeddedClasses = Annotated[str | None, _option("test, val, train or all.", default="all")]
 OutFile = Annotated[Path, _option("The file to write.", metavar="FILE.npz")]
 

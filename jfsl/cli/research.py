@@ -64,6 +64,8 @@ def evaluate(
     seed: o.Seed = None,
     splits: o.Splits = None,
     classes: o.ScoredClasses = None,
+    names: o.Names = False,
+    descriptions: o.Descriptions = None,
     reject: o.Reject = None,
     as_json: o.Json = False,
     **shared: Any,

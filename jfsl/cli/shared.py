@@ -17,9 +17,12 @@ _OPTIONS = {
     "drop_column": (o.DropColumn, None),
     "image_size": (o.ImageSize, None),
     "class_depth": (o.ClassDepth, None),
+    "dictionary": (o.Dictionary, None),
+    "max_words": (o.MaxWords, None),
     "precision": (o.Precision, "auto"),
     "quiet": (o.Quiet, False),
 }
+_FIELDS = {field.name for field in dataclasses.fields(Source)}
 
 
 def reads(*inputs: str) -> Callable[[Command], Command]:
@@ -28,7 +31,7 @@ def reads(*inputs: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            reading = {name: given.pop(name) for name in ("encoding", "label_column", "image_size", "class_depth")}
+            reading = {name: given.pop(name) for name in _OPTIONS.keys() & _FIELDS}
             reading |= {f"{name}s": given.pop(name) or () for name in ("text_column", "drop_column")}
             command(**given | {name: Source(given[name], **reading) for name in inputs})
 
@@ -51,7 +54,8 @@ def python_arguments(given: dict[str, Any]) -> dict[str, Any]:
     if "assignments" in arguments:
         arguments["options"] = o.parse_set(arguments.pop("assignments"))
     if arguments.get("descriptions"):
-        arguments["descriptions"] = Source(arguments["descriptions"], encoding=arguments["support"].encoding)
+        labelled = arguments.get("support") or arguments["data"]
+        arguments["descriptions"] = Source(arguments["descriptions"], encoding=labelled.encoding)
     for option, field in (("query_encoding", "encoding"), ("query_text_column", "text_columns")):
         if value := arguments.pop(option, None):
             arguments["queries"] = dataclasses.replace(arguments["queries"], **{field: value})

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 UNLABELLED = -1
 LONGEST_TEXT = 1_000_000  # characters
+FROM_FILE = "file"  # the revision of word vectors that a file gave
 
 
 class Stage(NamedTuple):
@@ -25,6 +26,23 @@ class Stage(NamedTuple):
     name: str
     revision: str
     width: int
+    entities: bool = False  # it encodes the relation between a text's two tagged entities
+
+
+class Wording(NamedTuple):
+    """How texts become words, and those vectors. The vocabulary itself is among a model's arrays."""
+
+    vectors: Stage | None  # the pretrained encoder or the file that they come from; None for a bag of words
+    width: int
+    pooling: str | None  # the encoder that makes one vector of a text's words, unless a trained part takes them
+    length: int  # the words that count, from the start of a text
+    dictionary: str
+    entities: bool
+    segmenter: str = "jieba"
+
+    @property
+    def distilled(self) -> bool:
+        return self.vectors is not None and self.vectors.revision != FROM_FILE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +56,7 @@ class Preprocessing:
         columns: the names of a table's features, in order.
         content: "numbers", or "texts" or "images" where examples stay as they came until they are encoded.
         pretrained: the encoders that turn those into vectors, which are joined.
+        words: instead, how texts are read word by word.
     """
 
     shape: tuple[int, ...]
@@ -49,17 +68,21 @@ class Preprocessing:
     content: str = "numbers"
     text_columns: tuple[str, ...] | None = None
     pretrained: tuple[Stage, ...] = ()
+    words: Wording | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))
         object.__setattr__(self, "columns", self.columns and tuple(self.columns))
         object.__setattr__(self, "text_columns", self.text_columns and tuple(self.text_columns))
         object.__setattr__(self, "pretrained", tuple(Stage(*stage) for stage in self.pretrained))
+        if self.words:
+            vectors, *rest = self.words
+            object.__setattr__(self, "words", Wording(vectors and Stage(*vectors), *rest))  # type: ignore[arg-type]
 
     @property
-    def template(self) -> np.ndarray:
-        """No examples, in their shape."""
-        return np.empty((0, *self.shape), np.float32)
+    def as_words(self) -> bool:
+        """Whether a model's own encoder or head meets the words themselves."""
+        return self.words is not None and self.words.pooling is None
 
 
 PICTURES = Preprocessing((), pixels=True, inverted=False, content="images")

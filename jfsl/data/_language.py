@@ -1,12 +1,13 @@
 """The language of some texts, and their words."""
 
 import functools
+import itertools
 import logging
 import re
 import tempfile
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,14 @@ _OTHER = """
     jeg nie się jest na bir ve bu için yang dan saya tidak ini của không và tôi ei että olen
 """
 _MARKERS = dict.fromkeys(_ENGLISH.split(), 1) | dict.fromkeys(_OTHER.split(), -1)
-_WORD = re.compile(rf"([{HAN}]+)|[^\W{HAN}]+(?:['\u2019-][^\W{HAN}]+)*")
+# Python's \w lacks accents that stand apart, and the vowel signs of Indic scripts and Thai.
+_LETTER = rf"(?:[^\W_{HAN}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0e4e])"
+_WORD = re.compile(rf"([{HAN}]{{1,1000}})|{_LETTER}+(?:['\u2019]{_LETTER}+)*")
+_CHINESE = re.compile(f"[{HAN}]+")
 _SAMPLE, _OPENING = 2000, 1000
+
+# A line for each word, with a tab and its frequency, or 0 for one just high enough. A string is hashed only once.
+Dictionary = str
 
 
 def _language(text: str) -> str:
@@ -48,8 +55,12 @@ def language(texts: Sequence[str] | np.ndarray) -> str:
     )
 
 
-@functools.cache
-def _segmenter() -> Any:
+def _entries(dictionary: Dictionary) -> list[list[str]]:
+    return [line.split("\t") for line in dictionary.splitlines()]
+
+
+@functools.lru_cache(maxsize=2)
+def _segmenter(dictionary: Dictionary) -> Any:
     with warnings.catch_warnings(action="ignore"):  # jieba's source has invalid escapes.
         import jieba
 
@@ -58,13 +69,30 @@ def _segmenter() -> Any:
     with tempfile.TemporaryDirectory() as folder:  # By default it loads a file from the shared temporary folder.
         segmenter.tmp_dir = folder
         segmenter.initialize()
+    for word, frequency in _entries(dictionary):
+        if _CHINESE.fullmatch(word):
+            segmenter.add_word(word, int(frequency) or None)
     return segmenter
 
 
-def word_spans(text: str) -> list[tuple[int, int]]:
-    """Where each word starts and ends. Chinese is segmented by jieba."""
-    spans = []
-    for match in _WORD.finditer(text):
-        inner = _segmenter().tokenize(match[1]) if match[1] else [("", 0, len(match[0]))]
-        spans += [(match.start() + start, match.start() + end) for _, start, end in inner]
-    return spans
+@functools.lru_cache(maxsize=2)
+def _pattern(dictionary: Dictionary) -> re.Pattern[str]:
+    """The dictionary's words that are not all Chinese, such as "c++", which jieba never sees whole."""
+    words = sorted((word for word, _ in _entries(dictionary) if not _CHINESE.fullmatch(word)), key=len, reverse=True)
+    whole = rf"(?!(?<={_LETTER}){_LETTER})"  # no edge between two letters
+    return re.compile(f"({whole}(?:{'|'.join(map(re.escape, words))}){whole})" if words else r"(\Z.)", re.IGNORECASE)
+
+
+def spans_of_words(text: str, dictionary: Dictionary = "") -> Iterator[tuple[int, int]]:
+    """Where each word starts and ends. Chinese is segmented by jieba. A word of the `dictionary` stays whole."""
+    start, kept = 0, _pattern(dictionary).finditer(text) if dictionary else ()
+    for end, after in itertools.chain((match.span() for match in kept), [(len(text), len(text))]):
+        for match in _WORD.finditer(text, start, end):
+            if match[1]:
+                first = match.start()
+                yield from ((first + a, first + b) for _, a, b in _segmenter(dictionary).tokenize(match[1]))
+            else:
+                yield match.span()
+        if after > end:
+            yield end, after
+        start = after

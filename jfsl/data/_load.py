@@ -13,6 +13,7 @@ from jfsl.data._folder import read_folder
 from jfsl.data._images import picture_suffixes
 from jfsl.data._memory import from_memory
 from jfsl.data._texts import clean, read_text
+from jfsl.data._words import check_wording
 from jfsl.errors import InputError, log
 from jfsl.source import Source
 
@@ -83,14 +84,15 @@ def load_data(
     size, reading = source.image_size, Reading(like, labelled and not queries, queries)
     if size and like and like.shape[:2] != (size, size):
         raise InputError(f"--image-size is {size}, but the model takes examples of shape {like.shape}. Leave it out.")
-    if isinstance(data, Dataset):
-        dataset = data
+    if like:
+        check_wording(source, like.words)
+    if isinstance(given := data.location if isinstance(data, Source) else data, Dataset):
+        dataset = given
     elif isinstance(data, str | os.PathLike | Source) and isinstance(source.location, str | os.PathLike):
         dataset = _read(source, reading)
     else:
-        held = source.location if isinstance(data, Source) else data
-        paired = isinstance(held, tuple) and len(held) == 2 and not isinstance(held[0], str | os.PathLike)
-        x, y = held if paired else (held, None)
+        paired = isinstance(given, tuple) and len(given) == 2 and not isinstance(given[0], str | os.PathLike)
+        x, y = given if paired else (given, None)
         dataset = from_memory(x, y, dataclasses.replace(source, location="the data"), reading)
     if reading.labelled:
         dataset.check_labelled()

@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from jfsl.data._dataset import LONGEST_TEXT
 from jfsl.errors import InputError
@@ -10,12 +13,19 @@ from jfsl.source import Source
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 KANA = "\u3040-\u30ff"
+ENTITY_TAG = re.compile("(</?e[12]>)")  # as in SemEval-2010 task 8
 _BROKEN = re.compile("[\ud800-\udfff]")  # half of an emoji, as a cut JSON string has it
 
 
 def clean(text: str) -> str:
     """Without surrounding space, and with the same line ends and accents on every system."""
     return unicodedata.normalize("NFC", _BROKEN.sub("\ufffd", text).replace("\r\n", "\n").strip())
+
+
+def have_entities(texts: Sequence[str] | np.ndarray) -> bool:
+    """Whether most texts tag two entities, as in "<e1>Emma</e1> is by <e2>Jane Austen</e2>"."""
+    sample = [text for text in texts[:: max(1, len(texts) // 1000)] if text]
+    return 2 * sum(len(set(ENTITY_TAG.findall(text))) == 4 for text in sample) > len(sample)
 
 
 def read_text(source: Source, path: Path, whole: bool = True) -> str:

@@ -3,5 +3,23 @@
 from jfsl.encoders._base import Encoder, Variables, custom, from_module, identity
 from jfsl.encoders._conv4 import conv4
 from jfsl.encoders._dense import adapter, linear, mlp
+from jfsl.encoders._pooled import bow, idf, mean, tfidf
+from jfsl.encoders._sequence import bilstm, cnn
 
-__all__ = ["Encoder", "Variables", "adapter", "conv4", "custom", "from_module", "identity", "linear", "mlp"]
+__all__ = [
+    "Encoder",
+    "Variables",
+    "adapter",
+    "bilstm",
+    "bow",
+    "cnn",
+    "conv4",
+    "custom",
+    "from_module",
+    "identity",
+    "idf",
+    "linear",
+    "mean",
+    "mlp",
+    "tfidf",
+]

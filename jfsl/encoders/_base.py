@@ -24,8 +24,8 @@ class Encoder(NamedTuple):
     With `ready`, `init` gives variables that are fit for use without training.
     """
 
-    init: Callable[[PRNGKeyArray, Array], Variables]
-    apply: Callable[[Variables, Array, Array, Context], tuple[PyTree[Array], Any]]
+    init: Callable[[PRNGKeyArray, PyTree], Variables]
+    apply: Callable[[Variables, PyTree, Array, Context], tuple[PyTree[Array], Any]]
     ready: bool = False
 
 

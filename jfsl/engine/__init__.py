@@ -6,7 +6,7 @@ from jfsl.engine._embed import embed, embed_batches
 from jfsl.engine._evaluate import evaluate
 from jfsl.engine._learner import Learner, Weights, episode_keys, init_weights, weight_shapes
 from jfsl.engine._step import TrainState
-from jfsl.engine._support import adapt, held_out, likeness, neighbourhood, score, state_shapes
+from jfsl.engine._support import adapt, evidence, held_out, likeness, neighbourhood, score, state_shapes
 from jfsl.engine._train import Examples, Progress, Validation, start, train
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "embed_batches",
     "episode_keys",
     "evaluate",
+    "evidence",
     "held_out",
     "init_weights",
     "likeness",

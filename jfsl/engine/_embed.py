@@ -14,7 +14,7 @@ from jaxtyping import Array, PyTree
 from jfsl.encoders import Encoder, Variables, identity
 from jfsl.engine._devices import in_threads
 from jfsl.engine._learner import Weights, count_rows, values_per_row
-from jfsl.episodes import Context, as_float
+from jfsl.episodes import Context, Words, as_float
 
 _VALUES_PER_BATCH = {"cpu": 2**17}  # Small enough for the activations to stay in the cache.
 _BATCHES_PER_CALL = 16  # Batches of one call reuse their buffers; each new call faults in new pages.
@@ -37,6 +37,8 @@ def embed(
     if encoder is identity():
         return x
     count, budget = count_rows(x), _VALUES_PER_BATCH.get(jax.default_backend(), 2**22)
+    if isinstance(x, Words):  # Each stands for a vector.
+        budget, weights = budget // 8, jax.device_put(weights)
     batch = int(np.clip(budget // values_per_row(x), 1, min(count, 4096)))
     calls = math.ceil(count / (batch * _BATCHES_PER_CALL))
     size = batch * math.ceil(count / (batch * calls))

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from jfsl import heads
 from jfsl.engine._devices import in_threads, to_device
 from jfsl.engine._learner import Weights, episode_keys, values_per_row
-from jfsl.episodes import ClassIndex, Context, Episode, Task, gather
+from jfsl.episodes import ClassIndex, Context, Episode, Side, Task, Words, gather
 
 # Episodes are sampled a chunk at a time, which is fastest in bulk. The head is vmapped over a group of them,
 # which on a CPU is fastest while the group's features fit in the cache.
@@ -31,12 +31,14 @@ def _chunk(
     group: int,
     weights: Weights,
     features: PyTree[Array],
+    side: Side | None,
     index: ClassIndex,
     seed: Array,
     first: Array,
 ) -> dict[str, Float[Array, " chunk"]]:
     def score(drawn: tuple[Episode, PRNGKeyArray]) -> Float[Array, "Q N"]:
         support, query, _ = gather(drawn[0], features)
+        support = support._replace(side=jax.tree.map(lambda leaf: leaf[support.class_ids], side))
         return heads.run(head, weights.head, support, query, Context(drawn[1], weights.shared)).scores
 
     def measure(scores: Float[Array, "Q N"], episode: Episode) -> dict[str, Array]:
@@ -49,7 +51,7 @@ def _chunk(
 
     sample_keys, head_keys = episode_keys(seed, stream, first + jnp.arange(chunk))
     episodes = jax.vmap(task.sample, (0, None))(sample_keys, index)
-    scores = jax.lax.map(score, (episodes, head_keys), batch_size=group)
+    scores = jax.lax.map(score, (episodes, head_keys), batch_size=group if group > 1 else None)
     return jax.vmap(measure)(scores, episodes)
 
 
@@ -57,7 +59,7 @@ def _layout(task: Task, features: PyTree[Array], index: ClassIndex, episodes: in
     """Episodes in a chunk, episodes in a group, and chunks at once."""
     support, query, targets = jax.eval_shape(task.sample, jax.eval_shape(jax.random.key, 0), index)
     (s,), (q,) = support.mask.shape, query.mask.shape
-    values = (s + q) * values_per_row(features) + q * s + 8 * targets.size
+    values = (s + q) * values_per_row(features) * (32 if isinstance(features, Words) else 1) + q * s + 8 * targets.size
     most = int(np.clip(_VALUES_PER_CHUNK // values, 1, min(episodes, _MOST_PER_CHUNK)))
     group = int(np.clip(_VALUES_PER_GROUP.get(jax.default_backend(), 2**25) // values, 1, most))
     chunks = math.ceil(episodes / most)
@@ -74,15 +76,17 @@ def evaluate(
     episodes: int,
     seed: int,
     stream: str = "test",
+    side: Side | None = None,
     advance: Callable[[int], None] | None = None,
 ) -> dict[str, Float[np.ndarray, " episodes"]]:
     """Each of the task's metrics on each episode; NaN where a score was not finite.
 
-    The stream "val" also gives the head's loss. `advance` is told how many more episodes are done.
+    The stream "val" also gives the head's loss. `advance` is told how many more episodes are done. `side` has a
+    row for each class of the data, of which an episode's support gets its own.
     """
     features, weights = to_device(features), jax.device_put(weights._replace(encoder={}))
     chunk, group, threads = _layout(task, features, index, episodes)
-    run = functools.partial(_chunk, head, task, stream, chunk, group, weights, features, index, np.uint32(seed))
+    run = functools.partial(_chunk, head, task, stream, chunk, group, weights, features, side, index, np.uint32(seed))
     results: dict[str, np.ndarray] = {}
     firsts = range(0, episodes, chunk)
     for first, metrics in zip(firsts, in_threads(run, map(np.int32, firsts), threads), strict=True):

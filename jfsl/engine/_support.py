@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PyTree
 
 from jfsl import heads
 from jfsl.engine._learner import Weights, count_rows, values_per_row
-from jfsl.episodes import Context, Query, Support, as_float
+from jfsl.episodes import Context, Query, Support, Words, as_float
 
 _VALUES_PER_CALL = 2**27
 _SIZES = (512, 64, 8, 1)  # Queries are padded to one of these, so few programs serve every count.
@@ -25,7 +25,7 @@ def _context(weights: Weights) -> Context:
 
 def _adapt(head: heads.Head, weights: Weights, support: Support) -> tuple[Any, heads.Neighbourhood]:
     support = as_float(support)
-    return head.adapt(weights.head, support, _context(weights)), heads.neighbourhood(support)
+    return head.adapt(weights.head, support, _context(weights)), heads.neighbourhood(support, weights.shared)
 
 
 _optimised = jax.jit(_adapt, static_argnums=0)
@@ -45,14 +45,15 @@ def state_shapes(head: heads.Head, weights: Weights, support: Support) -> Any:
     )
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _score(head: heads.Head, weights: Weights, state: Any, query: Query) -> Float[Array, "Q N"]:
-    return head.score(weights.head, state, as_float(query), _context(weights)).scores
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _output(head: heads.Head, field: str, weights: Weights, state: Any, query: Query) -> PyTree[Array]:
+    return getattr(head.score(weights.head, state, as_float(query), _context(weights)), field)
 
 
-def _in_pieces(program: Callable[[Query], Array], features: PyTree[np.ndarray], way: int) -> np.ndarray:
+def _in_pieces(program: Callable[[Query], Any], features: PyTree[np.ndarray], way: int) -> Any:
     count, parts = count_rows(features), []
-    sizes = [size for size in _SIZES if size == 1 or size * way * values_per_row(features) <= _VALUES_PER_CALL]
+    values = values_per_row(features) * (features.width if isinstance(features, Words) else way)
+    sizes = [size for size in _SIZES if size == 1 or size * values <= _VALUES_PER_CALL]
     size = min((size for size in sizes if size >= count), default=sizes[0])
     for first in range(0, count, size):
         rows = np.arange(first, first + size)
@@ -60,20 +61,25 @@ def _in_pieces(program: Callable[[Query], Array], features: PyTree[np.ndarray], 
             jax.tree.map(functools.partial(np.take, indices=rows, axis=0, mode="clip"), features),
             jnp.asarray(rows < count),
         )
-        parts.append(np.asarray(program(query))[: count - first])
-    return np.concatenate(parts)
+        parts.append(jax.device_get(program(query)))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
 
 
 def score(head: heads.Head, weights: Weights, state: Any, features: PyTree[np.ndarray], way: int) -> np.ndarray:
     """The scores `[Q, N]` of these queries."""
     # A head with parameters may pair every query with every class; the others multiply matrices.
     pairs = way if weights.head else min(way, 32)
-    return _in_pieces(functools.partial(_score, head, weights, state), features, pairs)
+    return _in_pieces(functools.partial(_output, head, "scores", weights, state), features, pairs)
+
+
+def evidence(head: heads.Head, weights: Weights, state: Any, features: PyTree[np.ndarray], way: int) -> dict[str, Any]:
+    """The head's evidence for these queries."""
+    return _in_pieces(functools.partial(_output, head, "evidence", weights, state), features, way) or {}
 
 
 @jax.jit
-def neighbourhood(support: Support) -> heads.Neighbourhood:
-    return heads.neighbourhood(as_float(support))
+def neighbourhood(support: Support, shared: Any = None) -> heads.Neighbourhood:
+    return heads.neighbourhood(as_float(support), shared)
 
 
 @jax.jit

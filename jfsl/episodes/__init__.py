@@ -2,7 +2,18 @@
 
 from jfsl.episodes._sampling import ClassIndex, class_index, draw
 from jfsl.episodes._tasks import Task, classification, gather
-from jfsl.episodes._types import Context, Episode, Query, Side, Support, TextFeatures, as_float, query_set, support_set
+from jfsl.episodes._types import (
+    Context,
+    Episode,
+    Query,
+    Side,
+    Support,
+    TextFeatures,
+    Words,
+    as_float,
+    query_set,
+    support_set,
+)
 
 __all__ = [
     "ClassIndex",
@@ -13,6 +24,7 @@ __all__ = [
     "Support",
     "Task",
     "TextFeatures",
+    "Words",
     "as_float",
     "class_index",
     "classification",

@@ -32,9 +32,16 @@ def _best_class(scores: Float[Array, "Q N"]) -> Int[Array, " Q"]:
     return scores.argmax(-1)
 
 
-def _accuracy(scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]) -> dict[str, Array]:
-    right = jnp.take_along_axis(targets, _best_class(scores)[:, None], 1)[:, 0]
-    return {"accuracy": right.mean(where=mask)}
+def _metrics(scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]) -> dict[str, Array]:
+    """Accuracy; and precision, recall and F1 as means over the classes. A class never answered has precision 0."""
+    answers = (_best_class(scores)[:, None] == jnp.arange(targets.shape[1])[None]) & mask[:, None]
+    targets = jnp.where(mask[:, None], targets, 0)
+    right, given, true = (answers * targets).sum(0), answers.sum(0, dtype=targets.dtype), targets.sum(0)
+    shares = {"precision": (right, given), "recall": (right, true), "f1": (2 * right, given + true)}
+    means = {
+        name: (part / jnp.maximum(whole, 1)).mean(where=given + true > 0) for name, (part, whole) in shares.items()
+    }
+    return {"accuracy": right.sum() / true.sum(), **means}
 
 
 @functools.cache  # Equal tasks are one object, so they share one compilation.
@@ -58,7 +65,7 @@ def classification(way: int, shot: int, query: int) -> Task:
             jax.nn.one_hot(labels[shot:].ravel(), way),
         )
 
-    return Task(sample, _best_class, _accuracy, "accuracy")
+    return Task(sample, _best_class, _metrics, "accuracy")
 
 
 def gather(episode: Episode, features: PyTree[Array]) -> Episode:

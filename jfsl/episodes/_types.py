@@ -19,6 +19,27 @@ class TextFeatures(NamedTuple):
     ngrams: Float[Array | np.ndarray, "texts buckets"]
 
 
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Words:
+    """Texts as rows of `context.shared["vectors"]`, which are `width` wide. Row 0 pads the end of a text.
+
+    `entities` has the first word of a text's head entity, the word after it, and the same for its tail entity. They
+    are -1 in a text without entities.
+    """
+
+    ids: Int[Any, "texts L"]
+    entities: Int[Any, "texts 4"] | None
+    width: int = dataclasses.field(metadata={"static": True})
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def mask(self) -> Bool[Array, "texts L"]:
+        return self.ids > 0
+
+
 class Side(NamedTuple):
     """What is known of each class beside its examples, such as its name, encoded as an example is."""
 

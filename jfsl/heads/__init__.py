@@ -1,6 +1,8 @@
 """Few-shot methods as pure functions of one episode, and the equations that they are made of."""
 
 from jfsl.heads._base import Head, Output, no_variables, run
+from jfsl.heads._dr_proto import cross_features, dr_proto
+from jfsl.heads._drp_slda import drp_slda, topic_statistic
 from jfsl.heads._equations import (
     MASKED,
     class_max,
@@ -11,36 +13,59 @@ from jfsl.heads._equations import (
     membership,
     prototypes,
     sigmoid_mse,
+    softmax_mse,
     squared_distances,
 )
+from jfsl.heads._finetune import finetune
 from jfsl.heads._full_context import init_full_context, query_context, support_context
+from jfsl.heads._induction import induction
 from jfsl.heads._kernel_ridge import kernel_ridge
 from jfsl.heads._likeness import Neighbourhood, likeness, neighbourhood
+from jfsl.heads._maml import maml
 from jfsl.heads._matching import attention_log_probabilities, matching
 from jfsl.heads._nearest import nearest
 from jfsl.heads._owned import with_encoders
 from jfsl.heads._protonet import protonet
+from jfsl.heads._r2d2 import logistic_solve, lrd2, r2d2
 from jfsl.heads._relation import RelationModule, class_sums, relation
-from jfsl.heads._ridge import kernel_ridge_solve, landmark_ridge_solve
+from jfsl.heads._ridge import kernel_ridge_solve, landmark_ridge_solve, ridge_solve
+from jfsl.heads._routing import route, squash
+from jfsl.heads._signatures import RIDGE_STATISTIC, signatures
 from jfsl.heads._simpleshot import simpleshot
+from jfsl.heads._topics import Priors, class_topics, count_topics, sample_topics, word_classes
+from jfsl.heads._word_attention import Statistic, count_words, rarity, source_pool, with_word_attention
 
 __all__ = [
     "MASKED",
+    "RIDGE_STATISTIC",
     "Head",
     "Neighbourhood",
     "Output",
+    "Priors",
     "RelationModule",
+    "Statistic",
     "attention_log_probabilities",
     "class_max",
     "class_sums",
+    "class_topics",
     "cosine_similarities",
+    "count_topics",
+    "count_words",
     "cross_entropy",
+    "cross_features",
+    "dr_proto",
+    "drp_slda",
+    "finetune",
     "flatten",
+    "induction",
     "init_full_context",
     "kernel_ridge",
     "kernel_ridge_solve",
     "landmark_ridge_solve",
     "likeness",
+    "logistic_solve",
+    "lrd2",
+    "maml",
     "mask_classes",
     "matching",
     "membership",
@@ -50,11 +75,23 @@ __all__ = [
     "protonet",
     "prototypes",
     "query_context",
+    "r2d2",
+    "rarity",
     "relation",
+    "ridge_solve",
+    "route",
     "run",
+    "sample_topics",
     "sigmoid_mse",
+    "signatures",
     "simpleshot",
+    "softmax_mse",
+    "source_pool",
     "squared_distances",
+    "squash",
     "support_context",
+    "topic_statistic",
     "with_encoders",
+    "with_word_attention",
+    "word_classes",
 ]

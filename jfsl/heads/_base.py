@@ -27,7 +27,8 @@ class Head(NamedTuple):
     A head may also `prepare(x, y)`, once and on the host, arrays by name from the training examples. They are
     saved with the model, and reach it and its encoder as `context.shared`. A `transductive` head's scores for
     one query depend on the other queries. A head that can tell cheaply what scores each support example gets
-    from the others gives them as `held_out(state)`.
+    from the others gives them as `held_out(state)`. With `ready`, `init` gives variables that are fit for use without
+    training.
     """
 
     init: Callable[[PRNGKeyArray, Support], Variables]
@@ -37,6 +38,7 @@ class Head(NamedTuple):
     prepare: Callable[[Any, np.ndarray], dict[str, np.ndarray]] | None = None
     transductive: bool = False
     held_out: Callable[[Any], Float[Array, "S N"]] | None = None
+    ready: bool = False
 
 
 def no_variables(key: PRNGKeyArray, support: Support) -> Variables:

@@ -43,6 +43,12 @@ def mask_classes(scores: Float[Array, "Q N"], targets: Float[Array, "S N"]) -> F
     return jnp.where(classes_present(targets)[None], scores, MASKED)
 
 
+def examples(support: Support) -> tuple[Float[Array, "S d"], Float[Array, "S N"]]:
+    """The support's flat features and its targets, both zero for masked examples."""
+    targets = membership(support)
+    return jnp.where(examples_present(targets)[:, None], flatten(support.features), 0), targets
+
+
 def prototypes(support_features: Float[Array, "S d"], targets: Float[Array, "S N"]) -> Float[Array, "N d"]:
     """c_k = sum_i Y_ik z_i / sum_i Y_ik: the mean of each class, and zero for a class without examples."""
     chex.assert_rank([support_features, targets], 2)
@@ -73,6 +79,11 @@ def inverse_lengths(x: Float[Array, "m d"]) -> Float[Array, " m"]:
     squares = _squares(x)
     vanishing = squares < 1e-24  # The gradient of the root would overflow.
     return jnp.where(vanishing, 0, jax.lax.rsqrt(jnp.where(vanishing, 1, squares)))
+
+
+def unit(x: Float[Array, "m d"]) -> Float[Array, "m d"]:
+    """Each row at length one, or zero."""
+    return x * inverse_lengths(x)[:, None]
 
 
 def cosine_similarities(a: Float[Array, "m d"], b: Float[Array, "n d"]) -> Float[Array, "m n"]:
@@ -113,3 +124,13 @@ def sigmoid_mse(
     chex.assert_equal_shape([scores, targets])
     counted = scores != MASKED if mask is None else (scores != MASKED) & mask[:, None]
     return _masked_mean(jnp.square(jax.nn.sigmoid(scores) - targets), counted)
+
+
+def softmax_mse(
+    scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"] | None = None
+) -> Float[Array, ""]:
+    """The mean over unmasked queries of sum_k (softmax(scores)_k - Y_k)^2."""
+    chex.assert_rank(scores, 2)
+    chex.assert_equal_shape([scores, targets])
+    losses = jnp.square(jax.nn.softmax(scores) - targets).sum(1)
+    return _masked_mean(losses, jnp.ones(len(scores), bool) if mask is None else mask)

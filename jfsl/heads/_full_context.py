@@ -6,33 +6,24 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jfsl.heads._equations import MASKED
+from jfsl.layers.lstm import Lstm, State, init_lstm, lstm_cell
 
-# An LSTM is {"kernel": [inputs + d, 4d], "bias": [4d]}, with gates in the order input, forget, cell, output.
-Lstms = dict[str, dict[str, Array]]
-_State = tuple[Array, Array]
+Lstms = dict[str, Lstm]
 
 
 def init_full_context(key: PRNGKeyArray, width: int) -> Lstms:
     """The LSTMs "forward" and "backward", over the support, and "read", for queries of `width` features."""
-    rows = {"forward": 2 * width, "backward": 2 * width, "read": 3 * width}
-    bound = width**-0.5
+    inputs = {"forward": width, "backward": width, "read": 2 * width}
     return {
-        name: {
-            "kernel": jax.random.uniform(subkey, (rows[name], 4 * width), minval=-bound, maxval=bound),
-            "bias": jnp.zeros(4 * width),
-        }
-        for name, subkey in zip(rows, jax.random.split(key, 3), strict=True)
+        name: init_lstm(own, inputs[name], width) for name, own in zip(inputs, jax.random.split(key, 3), strict=True)
     }
 
 
-def _lstm_step(lstm: dict[str, Array], state: _State, x: Float[Array, "batch inputs"]) -> _State:
-    hidden, cell = state
-    i, f, g, o = jnp.split(jnp.concatenate([x, hidden], 1) @ lstm["kernel"] + lstm["bias"][None], 4, 1)
-    cell = jax.nn.sigmoid(f) * cell + jax.nn.sigmoid(i) * jnp.tanh(g)
-    return jax.nn.sigmoid(o) * jnp.tanh(cell), cell
+def _lstm_step(lstm: Lstm, state: State, x: Float[Array, "batch inputs"]) -> State:
+    return lstm_cell(jnp.concatenate([x, state[0]], 1) @ lstm["kernel"] + lstm["bias"][None], state[1])
 
 
-def _keep_if(active: Bool[Array, ""], new: _State, old: _State) -> _State:
+def _keep_if(active: Bool[Array, ""], new: State, old: State) -> State:
     return jnp.where(active, new[0], old[0]), jnp.where(active, new[1], old[1])
 
 
@@ -42,7 +33,7 @@ def support_context(lstms: Lstms, features: Float[Array, "S d"], mask: Bool[Arra
     chex.assert_shape(mask, (len(features),))
 
     def sweep(name: str) -> Float[Array, "S d"]:
-        def step(state: _State, example: tuple[Array, Array]) -> tuple[_State, Array]:
+        def step(state: State, example: tuple[Array, Array]) -> tuple[State, Array]:
             state = _keep_if(example[1], _lstm_step(lstms[name], state, example[0][None]), state)
             return state, state[0][0]
 
@@ -68,7 +59,7 @@ def query_context(
     chex.assert_shape(mask, (len(support_features),))
     active = jnp.arange(len(mask)) < mask.sum() if steps is None else jnp.ones(steps, bool)
 
-    def step(state: _State, active: Bool[Array, ""]) -> tuple[_State, None]:
+    def step(state: State, active: Bool[Array, ""]) -> tuple[State, None]:
         read = jax.nn.softmax(jnp.where(mask[None], state[0] @ support_features.T, MASKED)) @ support_features
         hidden, cell = _lstm_step(lstms["read"], state, jnp.concatenate([query_features, read], 1))
         return _keep_if(active, (hidden + query_features, cell), state), None

@@ -1,11 +1,13 @@
 """How alike a query is to each example, whatever the head that classifies it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PyTree
 
-from jfsl.episodes import Support
+from jfsl.encoders import idf
+from jfsl.episodes import Context, Support, Words
 from jfsl.heads import _equations as eq
 from jfsl.heads._views import Frame, arrange, join, mixes
 
@@ -19,7 +21,11 @@ class Neighbourhood(NamedTuple):
     used: Bool[Array, " R"]
 
 
-def neighbourhood(support: Support) -> Neighbourhood:
+def neighbourhood(support: Support, shared: Any = None) -> Neighbourhood:
+    """`Words` have no distances, so the encoder `idf` stands in for them, here and for the queries of `likeness`."""
+    if isinstance(support.features, Words):
+        context = Context(jax.random.key(0), shared)
+        support = support._replace(features=idf().apply({}, support.features, support.mask, context)[0])
     frame, rows = arrange(support)
     mix = jnp.asarray(mixes(support.features)[0])
     return Neighbourhood(frame, mix, join(rows.views, mix), eq.examples_present(rows.targets))

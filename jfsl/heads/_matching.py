@@ -97,5 +97,5 @@ def matching(
     if not separate_encoders:
         return head
     if encoder is None:
-        raise InputError("separate_encoders needs the encoder to duplicate: matching(encoder, ...).")
+        raise InputError("separate_encoders needs the encoder to duplicate: one with weights, such as mlp or conv4.")
     return with_encoders(head, encoder, separate=True)

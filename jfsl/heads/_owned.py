@@ -11,13 +11,13 @@ from jfsl.episodes import Context, Query, Support
 from jfsl.heads._base import Head, Output
 
 
-def _nest(parts: dict[str, Variables]) -> Variables:
+def nest(parts: dict[str, Variables]) -> Variables:
     """{part: {collection: tree}} -> {collection: {part: tree}}."""
     names = {name for part in parts.values() for name in part}
     return {name: {key: part[name] for key, part in parts.items() if name in part} for name in names}
 
 
-def _part(variables: Variables, key: str) -> Variables:
+def part_of(variables: Variables, key: str) -> Variables:
     return {name: parts[key] for name, parts in variables.items() if key in parts}
 
 
@@ -33,22 +33,22 @@ def with_encoders(head: Head, encoder: Encoder, *, separate: bool = False, trans
 
     def encode(variables: Variables, part: str, x: Support | Query, context: Context) -> tuple[Any, Any]:
         context = dataclasses.replace(context, train=context.train or transductive)
-        features, stats = encoder.apply(_part(variables, part), x.features, x.mask, context)
+        features, stats = encoder.apply(part_of(variables, part), x.features, x.mask, context)
         return x._replace(features=features), stats
 
     def init(key: PRNGKeyArray, support: Support) -> Variables:
         encoder_key, head_key = jax.random.split(key)
         parts = dict.fromkeys(("support", query_part), encoder.init(encoder_key, support.features))
-        encoded, _ = encode(_nest(parts), "support", support, Context(key))
-        return _nest(parts | {"head": head.init(head_key, encoded)})
+        encoded, _ = encode(nest(parts), "support", support, Context(key))
+        return nest(parts | {"head": head.init(head_key, encoded)})
 
     def adapt(variables: Variables, support: Support, context: Context) -> tuple[Any, Any]:
         encoded, stats = encode(variables, "support", support, context)
-        return head.adapt(_part(variables, "head"), encoded, context), stats
+        return head.adapt(part_of(variables, "head"), encoded, context), stats
 
     def score(variables: Variables, state: tuple[Any, Any], query: Query, context: Context) -> Output:
         encoded, query_stats = encode(variables, query_part, query, context)
-        output = head.score(_part(variables, "head"), state[0], encoded, context)
+        output = head.score(part_of(variables, "head"), state[0], encoded, context)
         stats = {"support": state[1], query_part: query_stats, "head": output.batch_stats}
         stats = {part: tree for part, tree in stats.items() if tree is not None and context.train}
         return output._replace(batch_stats=stats or None)

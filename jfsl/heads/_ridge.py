@@ -1,4 +1,4 @@
-"""Ridge regression in closed form, with each row's leave-one-out prediction."""
+"""Ridge regression in closed form: on features, or on a kernel with each row's leave-one-out prediction."""
 
 import chex
 import jax.numpy as jnp
@@ -12,6 +12,20 @@ def inverse_root(matrix: Float[Array, "m m"], ridge: float | Array) -> Float[Arr
     """T with T'T = (matrix + ridge I)^-1."""
     identity = jnp.eye(len(matrix), dtype=matrix.dtype)
     return solve_triangular(jnp.linalg.cholesky(matrix + ridge * identity), identity, lower=True)
+
+
+def ridge_solve(x: Float[Array, "S d"], targets: Float[Array, "S N"], ridge: float | Array) -> Float[Array, "d N"]:
+    """W = X' (X X' + ridge I)^-1 Y, or (X'X + ridge I)^-1 X'Y where that is smaller. Rows of zeros have no effect.
+
+    The penalty is at least a millionth of the sum of X's squares, below which float32 would lose it.
+    """
+    chex.assert_rank([x, targets], 2)
+    chex.assert_equal_shape_prefix([x, targets], 1)
+    wide = len(x) <= x.shape[1]
+    products = matmul(x, x.T) if wide else matmul(x.T, x)
+    root = inverse_root(products, jnp.maximum(ridge, 1e-6 * jnp.trace(products)))
+    solution = matmul(root.T, matmul(root, targets if wide else matmul(x.T, targets)))
+    return matmul(x.T, solution) if wide else solution
 
 
 def kernel_ridge_solve(

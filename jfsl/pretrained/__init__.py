@@ -2,7 +2,15 @@
 
 from jfsl.pretrained._base import Pretrained, choose_precision
 from jfsl.pretrained._bert import Tokens
-from jfsl.pretrained._choice import NGRAMS, check_language, split_encoder, stage_vectors, with_pretrained
+from jfsl.pretrained._choice import (
+    NGRAMS,
+    check_language,
+    is_vector_file,
+    split_encoder,
+    stage_vectors,
+    vector_source,
+    with_pretrained,
+)
 from jfsl.pretrained._load import load
 
 __all__ = [
@@ -11,8 +19,10 @@ __all__ = [
     "Tokens",
     "check_language",
     "choose_precision",
+    "is_vector_file",
     "load",
     "split_encoder",
     "stage_vectors",
+    "vector_source",
     "with_pretrained",
 ]

@@ -38,7 +38,7 @@ class Tokens(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Pooling:
-    mode: str = "mean"  # "mean", "cls" or "max"
+    mode: str = "mean"  # "mean", "cls" or "max"; or "tokens", for each token's state as it is
     skip: int = 0  # leading tokens that take no part: a prompt's, where the model says so
     projections: tuple[tuple[int, bool], ...] = ()  # dense layers that follow: the width, and whether tanh is applied
     normalise: bool = False
@@ -79,6 +79,8 @@ class Bert(nn.Module):
 
     def _pool(self, x: Float[Array, "rows L d"], slots: Array, position: Array) -> Float[Array, "rows texts d"]:
         pooling = self.pooling
+        if pooling.mode == "tokens":
+            return x
         counted = position == 0 if pooling.mode == "cls" else position >= pooling.skip
         members = (slots[:, None] == jnp.arange(self.texts)[None, :, None]) & counted[:, None]
         if pooling.mode == "max":

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -15,7 +16,7 @@ from jfsl.errors import InputError
 from jfsl.pretrained._base import Examples, Pretrained
 from jfsl.pretrained._bert import Bert, Pooling, Tokens
 from jfsl.pretrained._hub import CONFIG, MODULES, TOKENIZER, WEIGHTS, Snapshot
-from jfsl.pretrained._tokens import TEXTS_PER_ROW, Windows, as_tokens, pack
+from jfsl.pretrained._tokens import TEXTS_PER_ROW, Window, Windows, as_tokens, pack
 from jfsl.pretrained._weights import Params, Tensors, check_setting, shape_of
 
 _TOKENS_PER_BATCH = {"cpu": 768}  # Small enough for the activations to stay in the cache.
@@ -118,17 +119,20 @@ class TextModel(Pretrained):
         vectors = self.module.apply({"params": params}, rows).reshape(*inputs.ids.shape[:2], -1)
         return jax.vmap(_merge)(vectors, (inputs.slots >= 0).sum(2))
 
+    def _rows(self, module: Bert, windows: Sequence[Window]) -> Iterator[tuple[list[int], np.ndarray]]:
+        """For each row of packed windows, their numbers and the module's output."""
+        layout = list(pack([len(window) for window in windows], _TOKENS_PER_BATCH.get(jax.default_backend(), 2**14)))
+        batches = (as_tokens(windows, rows, length) for rows, length in layout)
+        for (rows, _), output in zip(layout, engine.embed_batches(module, self._frozen, batches), strict=True):
+            yield from zip(rows, output, strict=True)
+
     def _encode(self, examples: Examples) -> Float[np.ndarray, "n d"]:
         texts = self._windows(list(examples))
         windows = [window for text in texts for window in text]
         sizes = [len(window) for window in windows]
-        layout = list(pack(sizes, _TOKENS_PER_BATCH.get(jax.default_backend(), 2**14)))
-        batches = (as_tokens(windows, rows, length) for rows, length in layout)
-        outputs = engine.embed_batches(self.module.clone(texts=TEXTS_PER_ROW), self._frozen, batches)
         vectors = np.empty((len(windows), self.width), np.float32)
-        for (rows, _), output in zip(layout, outputs, strict=True):
-            for numbers, row in zip(rows, output, strict=True):
-                vectors[numbers] = row[: len(numbers)]
+        for numbers, row in self._rows(self.module.clone(texts=TEXTS_PER_ROW), windows):
+            vectors[numbers] = row[: len(numbers)]
         spans = itertools.pairwise(itertools.accumulate(map(len, texts), initial=0))
         merged = [vectors[a] if b == a + 1 else _merge(vectors[a:b], np.array(sizes[a:b])) for a, b in spans]
         return np.array(merged, np.float32)

@@ -31,10 +31,15 @@ class Windows:
         self.tokenizer, self.limit, self.prompt, self.lower = tokenizer, limit, prompt, lower
         # Every supported architecture opens a text with one special token, and closes it with one.
         self.opening = len(self._ids([prompt.strip()])[0]) - 1
+        self.edges = self._ids([""])[0]
 
     def _ids(self, texts: list[str]) -> list[Window]:
         texts = [text.lower() for text in texts] if self.lower else texts
         return [encoding.ids for encoding in self.tokenizer.encode_batch(texts)]
+
+    def plain(self, texts: list[str]) -> list[Window]:
+        """The tokens without the two special ones."""
+        return [ids[1:-1] for ids in self._ids(texts)]
 
     def _cut(self, ids: Window) -> list[Window]:
         if len(ids) <= self.limit:

@@ -10,6 +10,8 @@ from jaxtyping import Float
 
 from jfsl.text import table
 
+MACRO = ("precision", "recall", "f1")
+
 
 def interval(values: Float[np.ndarray, " episodes"]) -> float | None:
     """The half-width of the mean's 95% interval, 1.96 * std / sqrt(episodes). One episode gives None."""
@@ -36,7 +38,11 @@ class Result:
     @property
     def accuracy(self) -> float:
         """The mean over episodes, from 0 to 1."""
-        return float(self.values["accuracy"].mean(dtype=float))
+        return self.mean("accuracy")
+
+    def mean(self, metric: str) -> float:
+        """Of "accuracy", or of the macro "precision", "recall" or "f1"."""
+        return float(self.values[metric].mean(dtype=float))
 
     @property
     def ci95(self) -> float | None:
@@ -49,7 +55,8 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         figures = ("method", "accuracy", "ci95", "episodes")
         details = ("name", "encoder", "model", "options", "transductive", "baseline")
-        return {key: getattr(self, key) for key in (*figures, *details)}
+        means = {metric: self.mean(metric) for metric in MACRO}
+        return {key: getattr(self, key) for key in figures} | means | {key: getattr(self, key) for key in details}
 
 
 class Comparison(NamedTuple):
@@ -73,6 +80,7 @@ class Evaluation:
     shot: int
     query: int
     seed: int
+    names: bool = False  # the episodes had their classes' names
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -85,7 +93,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        summary = {key: getattr(self, key) for key in ("data", "split", "way", "shot", "query", "seed")}
+        summary = {key: getattr(self, key) for key in ("data", "split", "way", "shot", "query", "seed", "names")}
         summary |= {"classes": len(self.classes), "results": [result.to_dict() for result in self.results]}
         if len(self.results) > 1:
             summary["comparisons"] = [comparison._asdict() for comparison in self.comparisons]
@@ -96,12 +104,22 @@ class Evaluation:
         title = (
             f"{self.data}, {len(self.classes):,} {which}classes: {self.results[0].episodes:,} episodes, "
             f"{self.way}-way {self.shot}-shot, {self.query} queries a class, seed {self.seed}"
+            + ", with class names"
+            * self.names
         )
         rows = [
-            (r.name + (" (transductive)" if r.transductive else ""), r.encoder, percent(r.accuracy, r.ci95))
+            (
+                r.name + (" (transductive)" if r.transductive else ""),
+                r.encoder,
+                percent(r.accuracy, r.ci95),
+                *(percent(r.mean(metric), None) for metric in MACRO),
+            )
             for r in self.results
         ]
-        blocks = [title, table([("method", "encoder", "accuracy % (95% interval)"), *rows])]
+        blocks = [
+            title,
+            table([("method", "encoder", "accuracy % (95% interval)", "precision", "recall", "macro F1"), *rows]),
+        ]
         if sum(not result.baseline for result in self.results) > 1:
             pairs = [(f"{c.a} - {c.b}", percent(c.difference, c.ci95, "+")) for c in self.comparisons]
             blocks.append(table([("paired difference", "points"), *pairs]))

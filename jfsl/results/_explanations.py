@@ -8,12 +8,18 @@ from jfsl.text import shown, table
 
 
 class Evidence(NamedTuple):
-    """An "example" or a class's "name", weighed by its likeness to the query; or a "word", by its share of the lead."""
+    """One reason for an answer. Its `kind` says what its weight is:
+
+    "example", "name"   its likeness to the query
+    "word"              its share of the answer's lead, or under word attention, of the attention
+    "topic"             the share of the attention that goes to the topic's words
+    "routing"           an example's share of its class's prototype
+    """
 
     name: str
     weight: float
     kind: str
-    label: str | None = None  # the class of an example or a name
+    label: str | None = None  # the class of anything but a word
 
 
 class Explanation(NamedTuple):
@@ -27,9 +33,9 @@ class Explanation(NamedTuple):
         answer = f"{shown(self.label)} ({self.probability:.2f}), ahead of {shown(self.runner_up)}"
         words = ", ".join(f"{shown(e.name)} {e.weight:.2f}" for e in self.evidence if e.kind == "word")
         rows = [("  answer", answer), *([("  words", words)] if words else [])]
-        rows += [
-            (f"  {e.kind}", f"{e.weight:.2f} [{shown(e.label, 40)}] {shown(e.name)}") for e in self.evidence if e.label
-        ]
+        for kinds in (("topic",), ("example", "name"), ("routing",)):
+            chosen = [e for e in self.evidence if e.kind in kinds]
+            rows += [(f"  {e.kind}", f"{e.weight:.2f} [{shown(e.label or '', 40)}] {shown(e.name)}") for e in chosen]
         return f"{shown(self.input, 110)}\n{table(rows)}"
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from jfsl import InputError, Source, load_data
-from jfsl.data import class_texts, language, ngram_vectors, read_descriptions, word_spans
+from jfsl.data import class_texts, language, ngram_vectors, read_descriptions, spans_of_words
 from tests.samples import write_csv
 
 TEXTS = ['He said "no", twice;\nthen left', "物流很快", "007", "NA", "=1+1 is my sum"]
@@ -145,7 +145,7 @@ def test_language(texts, expected):
 
 def test_words_are_found_in_mixed_text():
     text = "I can't top-up, 快递很快!"
-    assert [text[a:b] for a, b in word_spans(text)] == ["I", "can't", "top-up", "快递", "很快"]
+    assert [text[a:b] for a, b in spans_of_words(text)] == ["I", "can't", "top", "up", "快递", "很快"]
 
 
 def test_codes_say_nothing_and_names_become_words():

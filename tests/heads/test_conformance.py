@@ -5,12 +5,13 @@ import inspect
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 
 from jfsl import heads, registry
-from jfsl.episodes import Context, Query, Support
+from jfsl.episodes import Context, Query, Support, Words
 from jfsl.spec import Spec
 from tests.samples import assert_close
 
@@ -30,7 +31,17 @@ def manhattan(a, b):
     return abs(a - b).sum()
 
 
+SMALL_CNN, SMALL_LSTM = (("encoder.filters", 4),), (("encoder.hidden", 4), ("encoder.attention", 3))
+
 CASES = {name: Case(name) for name in registry.METHODS} | {
+    "r2d2-bias": Case("r2d2", (("bias", True),)),
+    "dr-proto-dense": Case("dr-proto", (("cross", "dense"), ("scale", 5.0))),
+    "maml-encoder": Case("maml", (("steps", 2), ("test_steps", 3), *SMALL_MLP.items()), encoder="mlp"),
+    "maml-first-order-cnn": Case("maml", (("first_order", True), *SMALL_CNN), encoder="cnn"),
+    "finetune-trained": Case("finetune", (("tune_encoder", True), ("classes", 4), *SMALL_MLP.items()), encoder="mlp"),
+    "matching-bilstm": Case("matching", (("separate_encoders", True), *SMALL_LSTM), encoder="bilstm"),
+    "drp-slda-gibbs": Case("drp-slda", (("sampler", "gibbs"), ("sweeps", 3))),
+    "drp-slda-ridge": Case("drp-slda", (("head", "ridge"), ("ridge_statistic", True), ("normalise", True))),
     "protonet-cosine": Case("protonet", (("distance", "cosine"),)),
     "protonet-own-distance": Case("protonet", (("distance", manhattan),)),
     "nearest-cosine": Case("nearest", (("distance", "cosine"),)),
@@ -55,17 +66,42 @@ def make_episode(shape, seed=0):
     return support, Query(queries, np.ones(QUERIES, bool)), one_hot[query_labels]
 
 
+def as_words(features):
+    """Each feature is a word, by its column and its size, and zero is none. The first two are entities."""
+    ids = 1 + 9 * jnp.arange(features.shape[1])[None] + jnp.clip(jnp.round(1.5 * features), -4, 4).astype(int) + 4
+    entities = jnp.broadcast_to(jnp.array([0, 1, 1, 2]), (len(ids), 4))
+    return Words(jnp.where(features.any(1, keepdims=True), ids, 0), entities, 8)
+
+
+def word_tables():
+    rng, size = np.random.default_rng(0), 1 + 9 * VECTOR[0]
+    counts = rng.integers(0, 50, (6, size - 5)).astype(np.float32) ** 2
+    vectors = rng.normal(size=(size, 8)).astype(np.float16) * (np.arange(size) > 0)[:, None]
+    return jax.device_put(
+        {"vectors": vectors, "known": vectors.any(1), "class_counts": counts, "counts": counts.sum(0)}
+    )
+
+
 class Subject:
     def __init__(self, case):
         self.case, self.spec = case, Spec.of(case.method, case.encoder, dict(case.options))
         self.head = self.spec.learner.head
         self.support, self.query, self.targets = make_episode(case.shape)
-        self.variables = jax.jit(self.head.init)(jax.random.key(0), self.support)
+        self.words = registry.METHODS[case.method].reads_words or registry.ENCODERS[case.encoder].reads_words
+        self.shared = word_tables() if self.words else None
+        self.variables = jax.jit(self.head.init)(jax.random.key(0), self.given(self.support))
         self.compiled = jax.jit(self.plain)
         self.gradient = jax.jit(jax.value_and_grad(self.loss, (0, 1, 2), has_aux=True))
 
+    def given(self, examples):
+        return examples._replace(features=as_words(examples.features)) if self.words else examples
+
+    def run(self, variables, support, query, train):
+        context = Context(jax.random.key(1), self.shared, train)
+        return heads.run(self.head, variables, self.given(support), self.given(query), context)
+
     def plain(self, support, query):
-        return heads.run(self.head, self.variables, support, query, Context(jax.random.key(1))).scores
+        return self.run(self.variables, support, query, False).scores
 
     def scores(self, support=None, query=None):
         return np.asarray(self.compiled(support or self.support, query or self.query))
@@ -73,7 +109,7 @@ class Subject:
     def loss(self, params, support_features, query_features, support, query, targets):
         support, query = support._replace(features=support_features), query._replace(features=query_features)
         variables = {**self.variables, "params": params} if params else self.variables
-        output = heads.run(self.head, variables, support, query, Context(jax.random.key(1), train=True))
+        output = self.run(variables, support, query, True)
         return self.head.loss(output.scores, targets, query.mask), output
 
     def trained(self, support, query, targets, params=None):
@@ -133,7 +169,8 @@ def test_the_order_of_the_support_does_not_matter(subject):
     order = np.random.default_rng(0).permutation(WAY * SHOT)
     moved = subject.support._replace(features=subject.support.features[order], targets=subject.support.targets[order])
     same = np.allclose(subject.scores(moved), subject.scores(), atol=1e-4)
-    assert same != bool(dict(subject.case.options).get("fce"))  # An LSTM reads the support in order.
+    options = dict(subject.case.options)
+    assert same != ("fce" in options or "sampler" in options)  # An LSTM and a Gibbs sampler go through it in order.
 
 
 def test_reordering_queries_reorders_the_scores(subject):
@@ -196,9 +233,11 @@ def test_new_statistics_have_the_shapes_of_the_old(subject):
 
 
 def test_it_fits_one_episode(subject):
-    """Untrained heads separate the easy episode. Trained ones learn it with its query labels rotated."""
+    """A head that compares features directly separates the easy episode. One that has weights enough to do otherwise
+    learns it with its query labels rotated."""
     params, support, query = subject.variables.get("params"), subject.support, subject.query
-    targets = np.roll(subject.targets, 1, 1) if params else subject.targets
+    free = params and subject.case.method in ("matching", "relation", "induction")
+    targets = np.roll(subject.targets, 1, 1) if free else subject.targets
     optimizer = optax.adam(2e-2)
     state = optimizer.init(params)
 
@@ -209,7 +248,8 @@ def test_it_fits_one_episode(subject):
 
     for _ in range(200 if params else 0):
         params, state = update(params, state, subject.trained(support, query, targets, params)[1][0])
-    (_, output), _ = subject.trained(support, query, targets, params)
+    (loss, output), _ = subject.trained(support, query, targets, params)
+    assert not params or loss < subject.trained(support, query, targets)[0][0]
     np.testing.assert_array_equal(output.scores.argmax(1), targets.argmax(1))
 
 
@@ -226,7 +266,8 @@ def test_the_table_says_whether_it_needs_training_and_is_transductive(subject):
     entry, options = registry.METHODS[subject.case.method], dict(subject.spec.options)
     assert registry.holds(entry.transductive_with, options) == subject.head.transductive
     needs = registry.holds(entry.trained_with, options)
-    assert bool(jax.tree.leaves(subject.variables)) == (needs or subject.spec.owns_encoder)
+    unready = bool(jax.tree.leaves(subject.variables)) and not subject.head.ready
+    assert unready == (needs or subject.spec.owns_encoder)
 
 
 @pytest.mark.parametrize("entry", [*registry.METHODS.values(), *registry.ENCODERS.values()], ids=lambda e: e.factory)

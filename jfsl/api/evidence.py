@@ -1,0 +1,55 @@
+"""What a head says about its own answers: its attention to words, its topics and its routing."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from jfsl.api.answers import Answers
+from jfsl.fitted import Fitted
+from jfsl.results import Evidence
+
+_LEAST = 0.01
+
+
+def _attended(ids: np.ndarray, attention: np.ndarray, words: Sequence[str], count: int) -> list[Evidence]:
+    """Each word's share of the attention, over all of its places."""
+    shares: Counter[int] = Counter()
+    for row, share in zip(ids.tolist(), attention.tolist(), strict=True):
+        shares[row] += share
+    return [Evidence(words[row], float(share), "word") for row, share in shares.most_common(count) if row and share]
+
+
+def _topics(fitted: Fitted, arrays: Mapping[str, np.ndarray], words: Sequence[str], count: int) -> list[Evidence]:
+    """The topics that the attended words belong to, each named by its most telling words."""
+    shares, names = arrays["topics"], [" ".join(words[row] for row in rows if row) for rows in arrays["topic_words"]]
+    return [
+        Evidence(names[topic], float(shares[topic]), "topic", fitted.classes[arrays["topic_classes"][topic]])
+        for topic in np.argsort(-shares, kind="stable")[:count]
+        if shares[topic] > _LEAST
+    ]
+
+
+def _routed(fitted: Fitted, couplings: np.ndarray, answer: int) -> list[Evidence]:
+    """Every example of the answer's class, with its share of that class's prototype."""
+    inputs, label = fitted.examples.inputs, fitted.classes[answer]
+    return [
+        Evidence(inputs[row], float(couplings[row]), "routing", label) for row in np.flatnonzero(fitted.y == answer)
+    ]
+
+
+def head_evidence(part: Answers, classes: Int[np.ndarray, " Q"], count: int) -> list[list[Evidence]]:
+    """For each query, whose answer is in `classes`. The lists are empty for a head that has none of these."""
+    fitted, lexicon = part.fitted, part.fitted.pipeline.lexicon
+    arrays, words, lists = fitted.evidence(part.features), ["", *(lexicon.ids if lexicon else ())], []
+    for row, answer in enumerate(classes):
+        own, found = {name: values[row] for name, values in arrays.items()}, []
+        if "words" in own and fitted.pipeline.head_reads_words:
+            found += _attended(part.features.ids[row], own["words"], words, count)
+        if "topics" in own:
+            found += _topics(fitted, own, words, count)
+        if "routing" in own:
+            found += _routed(fitted, own["routing"], answer)
+        lists.append(found)
+    return lists

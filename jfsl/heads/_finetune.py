@@ -1,0 +1,82 @@
+"""Fine-tuning: ordinary training on all training classes, then gradient steps on each support."""
+
+from typing import Any, NamedTuple
+
+import jax
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jfsl.encoders import Encoder, Variables, identity
+from jfsl.episodes import Context, Query, Support
+from jfsl.errors import check_count, check_positive
+from jfsl.heads import _equations as eq
+from jfsl.heads._base import Head, Output
+from jfsl.heads._descent import descend
+from jfsl.heads._owned import nest, part_of
+
+
+class _State(NamedTuple):
+    encoder: Any  # its parameters, if the head owns it
+    layer: Float[Array, "N d"]
+    targets: Float[Array, "S N"]
+
+
+def finetune(
+    encoder: Encoder | None = None,
+    *,
+    steps: int = 50,
+    rate: float = 0.01,
+    scale: float = 10.0,
+    tune_encoder: bool = False,
+    classes: int = 0,
+) -> Head:
+    """Fit a new output layer to the support, by gradient descent with momentum 0.9. It also runs untrained.
+
+        scores = scale * W z / |z|,   W starts at the classes' mean directions
+
+    Args:
+        encoder: the encoder for `tune_encoder`.
+        tune_encoder: let the steps change the encoder too. The head then owns it, and takes raw examples.
+        classes: the number of classes in the training data, which `train` fills in. Training then takes no steps on
+            the support. It learns a row of W for each of them, as a plain classifier does.
+
+    Bao et al. (ICLR 2020) tune the encoder, and Chen et al. (ICLR 2019) do not. Both start W at random, and Bao et al.
+    take up to 5,000 steps of Adam.
+    """
+    check_count("steps", steps, 0, 100_000)
+    check_positive("rate", rate)
+    check_positive("scale", scale)
+    check_count("classes", classes, 0)
+    body = encoder if encoder and tune_encoder else identity()
+
+    def encode(variables: Variables, params: Any, x: Support | Query, context: Context) -> tuple[Array, Any]:
+        z, stats = body.apply(part_of(variables, "encoder") | {"params": params}, x.features, x.mask, context)
+        return eq.unit(eq.flatten(z)), stats
+
+    def init(key: PRNGKeyArray, support: Support) -> Variables:
+        encoder_key, head_key = jax.random.split(key)
+        parts = {"encoder": body.init(encoder_key, support.features)}
+        if classes:
+            z, _ = encode(nest(parts), parts["encoder"].get("params"), support, Context(key))
+            parts["head"] = {"params": 0.1 * jax.random.normal(head_key, (classes, z.shape[1])) / z.shape[1] ** 0.5}
+        return nest(parts)
+
+    def adapt(variables: Variables, support: Support, context: Context) -> _State:
+        targets, start = eq.membership(support), part_of(variables, "encoder").get("params")
+        if context.train and classes:
+            return _State(start, variables["params"]["head"][support.class_ids], targets)
+        inner = Context(context.key, context.shared)
+
+        def scores(params: tuple[Any, Array]) -> Float[Array, "S N"]:
+            return scale * eq.matmul(encode(variables, params[0], support, inner)[0], params[1].T)
+
+        layer = eq.unit(eq.prototypes(encode(variables, start, support, inner)[0], targets))
+        params, layer = descend(scores, (start, layer), targets, optax.sgd(rate, 0.9), steps, first_order=True)
+        return _State(params, layer, targets)
+
+    def score(variables: Variables, state: _State, query: Query, context: Context) -> Output:
+        z, stats = encode(variables, state.encoder, query, context)
+        scores = eq.mask_classes(scale * eq.matmul(z, state.layer.T), state.targets)
+        return Output(scores, batch_stats=stats and {"encoder": stats})
+
+    return Head(init, adapt, score, eq.cross_entropy, ready=body.ready)

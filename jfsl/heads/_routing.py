@@ -1,0 +1,34 @@
+"""Dynamic routing: a class's vector as a mean in which the examples that agree with it count more."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jfsl.heads import _equations as eq
+
+
+def squash(x: Float[Array, "*axes d"]) -> Float[Array, "*axes d"]:
+    """x |x| / (1 + |x|^2): the same direction, at a length below one."""
+    squares = jnp.square(x).sum(-1, keepdims=True)
+    return x * (jnp.sqrt(squares + 1e-12) / (1 + squares))
+
+
+def route(
+    votes: Float[Array, "S d"], targets: Float[Array, "S N"], iterations: int = 3, squashed: bool = False
+) -> tuple[Float[Array, "N d"], Float[Array, "S N"]]:
+    """The class vectors c, and the couplings D, which sum to one over each class's examples. From B = 0, repeat
+
+    D_k = softmax over class k's examples of B_k,   c_k = sum_j D_jk m_j,   B_jk += m_j . c_k
+
+    With `squashed`, c_k is squashed each time.
+    """
+    chex.assert_rank([votes, targets], 2)
+    chex.assert_equal_shape_prefix([votes, targets], 1)
+    members, agreement = targets > 0, jnp.zeros_like(targets)
+    for _ in range(iterations):
+        couplings = jnp.where(members, jax.nn.softmax(jnp.where(members, agreement, eq.MASKED), 0), 0)
+        vectors = eq.matmul(couplings.T, votes)
+        vectors = squash(vectors) if squashed else vectors
+        agreement += eq.matmul(votes, vectors.T)
+    return vectors, couplings
