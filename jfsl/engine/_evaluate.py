@@ -59,8 +59,11 @@ def _layout(task: Task, features: PyTree[Array], index: ClassIndex, episodes: in
     """Episodes in a chunk, episodes in a group, and chunks at once."""
     support, query, targets = jax.eval_shape(task.sample, jax.eval_shape(jax.random.key, 0), index)
     (s,), (q,) = support.mask.shape, query.mask.shape
-    values = (s + q) * values_per_row(features) * (32 if isinstance(features, Words) else 1) + q * s + 8 * targets.size
-    most = int(np.clip(_VALUES_PER_CHUNK // values, 1, min(episodes, _MOST_PER_CHUNK)))
+    values, most = (s + q) * values_per_row(features), _MOST_PER_CHUNK
+    if isinstance(features, Words):  # Each stands for much work, so on a CPU a few episodes fill a call.
+        values, most = 32 * values, 8 if jax.default_backend() == "cpu" else most
+    values += q * s + 8 * targets.size
+    most = int(np.clip(_VALUES_PER_CHUNK // values, 1, min(episodes, most)))
     group = int(np.clip(_VALUES_PER_GROUP.get(jax.default_backend(), 2**25) // values, 1, most))
     chunks = math.ceil(episodes / most)
     return group * math.ceil(episodes / (chunks * group)), group, max(1, _VALUES_AT_ONCE // values)

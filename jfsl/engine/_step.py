@@ -99,7 +99,10 @@ def _loss(
         output = heads.run(learner.head, weights.head, support, query, Context(key, weights.shared, train=True))
         return learner.head.loss(output.scores, targets, query.mask), output.batch_stats
 
-    loss, head_stats = jax.tree.map(lambda values: values.mean(0), jax.vmap(one)(episodes, keys[:, 2]))
+    if len(keys) == 1:  # An axis of one would only slow the head's loops.
+        loss, head_stats = one(*jax.tree.map(lambda leaf: leaf[0], (episodes, keys[:, 2])))
+    else:
+        loss, head_stats = jax.tree.map(lambda values: values.mean(0), jax.vmap(one)(episodes, keys[:, 2]))
     return loss, {"encoder": encoder_stats, "head": head_stats}
 
 
