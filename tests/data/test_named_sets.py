@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from jfsl import InputError, load_data
-from jfsl.data import _cub, _intents, _omniglot
+from jfsl.data import _cub, _fewrel, _intents, _newsgroups, _omniglot
 from tests.samples import write_csv
 
 CHARACTERS = {
@@ -128,3 +128,32 @@ def test_cub_is_unpacked_and_split_by_class_number(served, image_folder, tmp_pat
     dataset = load_data("cub")
     assert dataset.x.shape == (60, 16, 16, 3)
     assert dataset.splits[1:] == (("class1", "class5", "class9"), ("class3", "class7"))
+
+
+def test_20news_keeps_sender_subject_and_body_and_no_header_that_names_the_group(served, tmp_path, monkeypatch):
+    (folder, address), groups = served, ("alt.atheism", "comp.graphics", "rec.autos", "sci.med")
+    for part in ("train", "test"):
+        for group in groups:
+            (path := tmp_path / f"posts/20news-bydate-{part}/{group}/101").parent.mkdir(parents=True)
+            header = f"Newsgroups: {group}\nFrom: me\nSubject: café\nOrganization: {group} fans\n"
+            path.write_text(f"{header}\nArchive-name: {group}/faq\nThe body.\n>Followup-To: {group}\n", "latin-1")
+    shutil.move(shutil.make_archive(tmp_path / "news", "gztar", tmp_path / "posts"), folder / "5975967")
+    monkeypatch.setattr(_newsgroups, "URL", f"{address}5975967")
+    monkeypatch.setattr(_newsgroups, "CHECKSUM", checksum(folder / "5975967"))
+    dataset = load_data("20news")
+    assert set(dataset.x) == {"me\ncafé\n\nThe body."} and len(dataset.part("test")) == 4
+    assert dataset.splits == (groups[2:], groups[1:2], groups[:1])
+
+
+def test_fewrel_tags_its_entities_and_names_its_relations(served, monkeypatch):
+    folder, address = served
+    row = {"tokens": ["Emma", " ", "by", "Jane", "Austen"], "h": ["", "", [[0]]], "t": ["", "", [[3, 4], [0]]]}
+    names = {"P1": ["one", ""], "P57": ["director", ""], "P86": ["composer", ""]}
+    contents = names, {"P1": [row], "P57": [row]}, {"P86": [row]}
+    for name, content in zip(_fewrel.FILES, contents, strict=True):
+        (folder / name).write_text(json.dumps(content))
+    monkeypatch.setattr(_fewrel, "URL", address)
+    monkeypatch.setattr(_fewrel, "FILES", {name: checksum(folder / name) for name in _fewrel.FILES})
+    dataset = load_data("fewrel")
+    assert set(dataset.x) == {"<e1>Emma</e1> by <e2>Jane Austen</e2>"}
+    assert dataset.splits == (("one",), ("director",), ("composer",))
