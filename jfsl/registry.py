@@ -64,7 +64,7 @@ _WORD_METHOD: dict[str, Any] = {
 }
 
 METHODS = {
-    "protonet": Method("jfsl.heads:protonet", "distance to class means", ("distance", "scale")),
+    "protonet": Method("jfsl.heads:protonet", "distance to class means", ("distance", "scale", "name_weight")),
     "matching": Method(
         "jfsl.heads:matching",
         "cosine attention over examples",
@@ -116,7 +116,7 @@ METHODS = {
     "drp-slda": Method(
         "jfsl.heads:drp_slda",
         "word attention from topics, then dr-proto",
-        ("ablation", *_TOPICS, *_ATTENTION, *_ROUTING, "head", "ridge_statistic"),
+        ("ablation", *_TOPICS, *_ATTENTION, *_ROUTING, "head", "ridge_statistic", "vote"),
         **_WORD_METHOD,
     ),
 }

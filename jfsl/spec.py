@@ -106,6 +106,12 @@ class Spec:
         return entry is not None and (entry.reads_words or registry.holds(entry.owns_encoder_with, dict(self.options)))
 
     @property
+    def takes_names(self) -> bool:
+        """Whether the head should be given the classes' names. With `names` off, they serve classes without examples."""
+        options = dict(self.options)
+        return "names" in options or bool(options.get("name_weight"))
+
+    @property
     def learner(self) -> Learner:
         return _build(self)
 

@@ -10,7 +10,10 @@ import numpy as np
 
 import jfsl
 from jfsl import engine
+from jfsl.api.reading import read_for
 from jfsl.episodes import class_index, classification
+from jfsl.lexicon import Lexicon
+from jfsl.spec import Spec
 
 
 def _rows(y: np.ndarray, sizes: tuple[int, int, int], stream: str, episodes: int) -> np.ndarray:
@@ -36,8 +39,39 @@ def train_conv4(shape: list[int], way: int, shot: int, query: int, steps: int, o
     kernels = {name: leaf for name, leaf in weights.encoder["params"].items() if name.startswith("kernel")}
     np.savez(out, x=x, rows=_rows(y, (way, shot, query), "train", 2 + steps), shot=shot, **kernels)
 
+    return _timed_training(learner, weights, engine.Examples(x, y, classification(way, shot, query)), steps)
+
+
+def word_attention(method: str, length: int, steps: int, out: str) -> dict[str, Any]:
+    """Time 5-way 5-shot episodes with 15 queries a class. Write the words, first weights and episodes for a peer."""
+    data, sizes = read_for(jfsl.Source("20news", max_words=length), None, "auto", words=True), (5, 5, 15)
+    data = data.select(data.splits.train)
+    lexicon, learner = Lexicon.of(data), Spec.of(method, "identity", {"dropout": 0.0}).learner
+    x, task = lexicon.words(data.x), classification(*sizes)
+    shared = {**lexicon.arrays, **learner.head.prepare(x, data.y)}
+    weights = jax.device_put(engine.init_weights(learner, x, way=5, shot=5, seed=0, shared=shared))
+    params, episodes = (
+        weights.head["params"]["attention"],
+        {name: _rows(data.y, sizes, name, 2 + steps) for name in ("train", "test")},
+    )
+    first = {"kernel": params["lstm"]["kernel"], "out": params["out"]}
+    np.savez(out, ids=x.ids, y=data.y, shot=5, **episodes, **first, **shared)
+
+    for _ in range(2):  # The first call compiles.
+        began = time.perf_counter()
+        values = engine.evaluate(learner.head, weights, task, x, class_index(data.y), episodes=8 * steps, seed=0)
+    tested = {
+        "seconds": (time.perf_counter() - began) / (8 * steps),
+        "values": values["accuracy"][: 2 + steps].tolist(),
+    }
+    trained = _timed_training(learner, weights, engine.Examples(x, data.y, task), steps)
+    return {"test": tested, "train": {"seconds": trained["seconds"], "values": trained["losses"]}}
+
+
+def _timed_training(
+    learner: engine.Learner, weights: engine.Weights, examples: engine.Examples, steps: int
+) -> dict[str, Any]:
     recipe = jfsl.Recipe(episodes=10**6, schedule="constant", learning_rate=1e-3)
-    examples = engine.Examples(x, y, classification(way, shot, query))
     loop = engine.train(learner, recipe, examples, examples, engine.start(recipe, weights))
     first, second = next(loop), next(loop)
     assert second.step == 2, "compiling is slow enough to keep the second chunk to one step"

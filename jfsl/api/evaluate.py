@@ -124,8 +124,10 @@ def evaluate(
     methods = [name.strip() for name in method.split(",")] if isinstance(method, str) else _listed(method)
     chosen = candidates(models, methods, split_encoder(encoder)[1], options or {})
     names = names or descriptions is not None
-    if names and not any(dict(each.spec.options).get("names") for each in chosen):
-        raise InputError("None of these methods reads class names. Add kernel-ridge or simpleshot to --method.")
+    if names and not any(each.spec.takes_names for each in chosen):
+        raise InputError(
+            "None of these methods reads class names. Use kernel-ridge, simpleshot, or protonet with --set name_weight=3."
+        )
     usual = models[0].training["recipe"] if models else vars(Recipe())
     given = {"way": way, "shot": shot, "query": query, "seed": seed}
     sizes: dict[str, Any] = {name: usual[name] if value is None else value for name, value in given.items()}
@@ -164,7 +166,7 @@ def evaluate(
             with bar(progress, "encoding", len(dataset), "examples") as advance:
                 encoded = engine.to_device(pipeline.encode(dataset, advance))
         features = pipeline.for_head(dataset, encoded)
-        side = as_side(pipeline, texts) if texts and "names" in dict(spec.options) else None
+        side = as_side(pipeline, texts) if texts and spec.takes_names else None
         with bar(progress, name, episodes, "episodes") as advance:
             work = spec.learner.head, pipeline.weights, task, features, index
             values = engine.evaluate(*work, episodes=episodes, seed=seed, side=side, advance=advance)

@@ -109,7 +109,7 @@ def encoded_names(
     pipeline: Pipeline, classes: tuple[str, ...], descriptions: Mapping[str, str], examples: Labelled
 ) -> Side | None:
     """What the names say, for a method that can use it. A class that has nothing else must have a name that does."""
-    reads = pipeline.preprocessing.content == "texts" and "names" in dict(pipeline.spec.options)
+    reads = pipeline.preprocessing.content == "texts" and pipeline.spec.takes_names
     texts = class_texts(classes, descriptions) if reads else [""] * len(classes)
     filled = set(examples.labels)
     if bare := [name for name, text in zip(classes, texts, strict=True) if not text and name not in filled]:

@@ -74,7 +74,9 @@ def _in_best_units(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"]]:
 def _names_in_use(fitted: Fitted) -> int:
     if fitted.names is None or fitted.around is None:
         return 0
-    way, wanted = len(fitted.classes), dict(fitted.spec.options)["names"]
+    way, wanted = len(fitted.classes), dict(fitted.spec.options).get("names")
+    if wanted is None:
+        return int(fitted.names.mask.sum())
     used = np.asarray(fitted.around.used)[-way:] & (wanted | ~np.isin(np.arange(way), fitted.y))
     if wanted and any(text and not used[fitted.classes.index(name)] for name, text in fitted.descriptions.items()):
         log.warning("The descriptions fit the examples no better than chance, so they are not used.")

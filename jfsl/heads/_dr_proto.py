@@ -84,13 +84,14 @@ def dr_proto(*, cross: str | Cross = "gate", tau: float = 1.0, iterations: int =
     def score(variables: Variables, state: _State, query: Query, context: Context) -> Output:
         params = variables["params"]
 
-        def one(v: Float[Array, " d"]) -> tuple[Float[Array, " N"], Float[Array, " S"]]:
+        def one(v: Float[Array, " d"]) -> tuple[Float[Array, " N"], dict[str, Array]]:
             vectors, couplings = route(crossed(params, state.votes, v), state.targets, iterations)
-            return jnp.sqrt(jnp.square(vectors - v[None]).sum(1) + 1e-12), couplings.sum(1)
+            evidence = {"routing": couplings.sum(1), "features": v, "prototypes": vectors}
+            return jnp.sqrt(jnp.square(vectors - v[None]).sum(1) + 1e-12), evidence
 
         queries = transform(params, eq.flatten(query.features))
-        distances, routing = jax.lax.map(one, queries, batch_size=max(1, _VALUES_AT_ONCE // state.votes.size))
+        distances, evidence = jax.lax.map(one, queries, batch_size=max(1, _VALUES_AT_ONCE // state.votes.size))
         scores = -(scale or 10 ** params["log_scale"]) * distances
-        return Output(eq.mask_classes(scores, state.targets), {"routing": routing})
+        return Output(eq.mask_classes(scores, state.targets), evidence)
 
     return Head(init, adapt, score, eq.softmax_mse, ready=True)

@@ -8,7 +8,7 @@ from jax.scipy.special import entr
 from jaxtyping import Array, Float, Int
 
 from jfsl.episodes import Context, Words
-from jfsl.errors import check_choice, check_count, check_positive
+from jfsl.errors import InputError, check_choice, check_count, check_positive
 from jfsl.heads import _equations as eq
 from jfsl.heads import _topics
 from jfsl.heads._base import Head
@@ -26,6 +26,7 @@ _WORDS_SHOWN = 6
 class _Topics(NamedTuple):
     rows: Int[Array, " V"]  # each word's row below; 0 for a word that the support lacks
     specificity: Float[Array, " W"]
+    chances: Float[Array, "W N"]  # P(k | w)
     shares: Float[Array, "W T"]  # P(t | w)
     words: Int[Array, "T shown"]  # each topic's most telling ones, or 0
     classes: Int[Array, " T"]
@@ -43,22 +44,25 @@ def topic_statistic(priors: _topics.Priors, sweeps: int | None = None, spare_top
             topics = targets.shape[1] + spare_topics
             assigned = _topics.sample_topics(context.key, rows[ids], targets, size, topics, sweeps, priors)
             counts = _topics.count_topics(assigned, rows[ids], targets, size, topics)
-        entropies = entr(_topics.word_classes(counts, eq.classes_present(targets), priors)).sum(1)
+        chances = _topics.word_classes(counts, eq.classes_present(targets), priors)
         shares = counts.by_word / jnp.maximum(counts.by_word.sum(1, keepdims=True), 1)
 
         vocabulary = Words(jnp.zeros(size, jnp.int32).at[rows[ids]].set(ids), None, words.width)
         telling = jnp.log1p(counts.by_word) * shares * look_up(rarity, vocabulary, 1)[:, None] ** 4
         strengths, best = jax.lax.top_k(telling.T, min(_WORDS_SHOWN, size))
         shown = jnp.where(strengths > 0, vocabulary.ids[best], 0)
-        return _Topics(rows, 1 / (entropies + 0.1), shares, shown, counts.by_class.argmax(1))
+        return _Topics(rows, 1 / (entr(chances).sum(1) + 0.1), chances, shares, shown, counts.by_class.argmax(1))
 
     def apply(state: _Topics, words: Words, context: Context) -> Float[Array, "n L"]:
         return jnp.log(state.specificity)[look_up(state.rows, words)]
 
     def evidence(state: _Topics, words: Words, attention: Float[Array, "n L"]) -> dict[str, Array]:
-        shares = jnp.einsum("nl,nlt->nt", attention, state.shares[look_up(state.rows, words)])
+        rows = look_up(state.rows, words)
+        sums = {"topics": state.shares, "votes": state.chances}
         same = {"topic_words": state.words, "topic_classes": state.classes}
-        return {"topics": shares} | {name: jnp.broadcast_to(x, (len(words), *x.shape)) for name, x in same.items()}
+        return {name: jnp.einsum("nl,nlk->nk", attention, x[rows]) for name, x in sums.items()} | {
+            name: jnp.broadcast_to(x, (len(words), *x.shape)) for name, x in same.items()
+        }
 
     return Statistic(fit, apply, evidence)
 
@@ -75,13 +79,14 @@ def drp_slda(
     epsilon: float = 1e-3,
     hidden: int = 25,
     dropout: float = 0.1,
-    normalise: bool = False,
+    normalise: bool = True,
     cross: str | Cross = "gate",
     tau: float = 1.0,
     iterations: int = 3,
     scale: float | None = None,
     head: str = "routing",
     ridge_statistic: bool = False,
+    vote: bool = False,
 ) -> Head:
     """Word attention from rarity and a supervised topic model, in front of `dr_proto`. It takes `Words`.
 
@@ -92,14 +97,18 @@ def drp_slda(
         alpha, beta, gamma: the priors of a text's topics, a topic's words and a topic's classes.
         epsilon, hidden, dropout, normalise: as for `with_word_attention`.
         cross, tau, iterations, scale: as for `dr_proto`.
-        head: "routing", or "ridge" for `r2d2` in its place, which is not the paper's method.
-        ridge_statistic: let attention see the t(w) of `signatures` too, which is not the paper's method either.
+        head: "routing", or "ridge" for `r2d2` in its place.
+        ridge_statistic: let attention see the t(w) of `signatures` too.
+        vote: add a learned multiple of sum_i alpha_i P(k | w_i) to class k's score.
 
-    Journal of Data Acquisition and Processing, 2022, issue 3. The equations are reconstructed from its prose.
+    Journal of Data Acquisition and Processing, 2022, issue 3. The equations are reconstructed from its prose. The last
+    three options are changes to the method.
     """
     dropped = (ablation or "n").lower()
     if ablation is not None:
         check_choice("ablation", dropped, ABLATIONS)
+    if vote and "s" in dropped:
+        raise InputError(f"vote needs the topic model, which the ablation {dropped} leaves out.")
     check_choice("sampler", sampler, ("closed-form", "gibbs"))
     check_choice("head", head, ("routing", "ridge"))
     check_count("sweeps", sweeps, 1, 10_000)
@@ -117,4 +126,5 @@ def drp_slda(
         hidden=hidden,
         dropout=dropout,
         normalise=normalise,
+        vote=vote,
     )

@@ -69,6 +69,7 @@ def with_word_attention(
     hidden: int = 25,
     dropout: float = 0.1,
     normalise: bool = False,
+    vote: bool = False,
 ) -> Head:
     """Put word attention in front of `head`. The result takes `Words`, and needs training.
 
@@ -82,6 +83,7 @@ def with_word_attention(
         hidden: units in each direction.
         dropout: the share of the LSTM's outputs that a text loses in training.
         normalise: bring z to length one.
+        vote: add a learned multiple of the statistic's evidence "votes" `[texts, N]` to the scores.
     """
     check_positive("epsilon", epsilon)
     check_count("hidden", hidden, 1, 1024)
@@ -94,6 +96,7 @@ def with_word_attention(
         params: dict[str, Any] = {} if words.entities is None else {"positions": init_positions(keys[0])}
         params["lstm"] = init_lstm(keys[1], pool + len(statistics) + len(params) * POSITION_WIDTH, hidden, (2,))
         params["out"] = jax.random.normal(keys[2], (2, hidden)) / hidden**0.5
+        params |= {"log_vote": jnp.float32(0.5)} if vote else {}
         inner = head.init(keys[3], support._replace(features=jnp.zeros((len(words), words.width))))
         return nest({"attention": {"params": params}, "head": inner})
 
@@ -127,6 +130,7 @@ def with_word_attention(
         evidence = {"words": attention, "features": z, **(output.evidence or {})}
         for each, own in zip(statistics, state.statistics, strict=True):
             evidence |= each.evidence(own, query.features, attention)
-        return Output(output.scores, evidence, output.batch_stats and {"head": output.batch_stats})
+        votes = 10 ** variables["params"]["attention"]["log_vote"] * evidence["votes"] if vote else 0
+        return Output(output.scores + votes, evidence, output.batch_stats and {"head": output.batch_stats})
 
     return Head(init, adapt, score, head.loss, prepare=count_words, transductive=head.transductive)

@@ -67,6 +67,11 @@ class Comparison(NamedTuple):
     difference: float
     ci95: float | None
 
+    @classmethod
+    def of(cls, a: Result, b: Result) -> "Comparison":
+        """For two results from the same episodes."""
+        return cls(a.name, b.name, a.accuracy - b.accuracy, interval(a.values["accuracy"] - b.values["accuracy"]))
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Evaluation:
@@ -86,10 +91,7 @@ class Evaluation:
     def comparisons(self) -> list[Comparison]:
         """Every pair of results; pairs with the baseline come last."""
         pairs = sorted(itertools.combinations(self.results, 2), key=lambda pair: pair[1].baseline)
-        return [
-            Comparison(a.name, b.name, a.accuracy - b.accuracy, interval(a.values["accuracy"] - b.values["accuracy"]))
-            for a, b in pairs
-        ]
+        return [Comparison.of(a, b) for a, b in pairs]
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
