@@ -107,7 +107,7 @@ class Spec:
 
     @property
     def takes_names(self) -> bool:
-        """Whether the head should be given the classes' names. With `names` off, they serve classes without examples."""
+        """Whether the head is given the classes' names. With `names` off, they serve classes without examples."""
         options = dict(self.options)
         return "names" in options or bool(options.get("name_weight"))
 

@@ -36,5 +36,5 @@ def test_the_examples_of_classifying_and_of_pretrained_encoders_run(tmp_path, mo
 
 @pytest.mark.parametrize(("name", "entry"), [*registry.METHODS.items(), *registry.ENCODERS.items()])
 def test_every_method_encoder_and_option_is_documented(name, entry):
-    page = (ROOT / "docs/methods.md").read_text("utf-8")
+    page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("methods.md", "words.md"))
     assert name in page and all(f"`{option}`" in page for option in entry.options)

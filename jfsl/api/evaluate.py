@@ -101,7 +101,7 @@ def evaluate(
         splits: a class split or its JSON file.
         classes: "test", "val", "train" or "all". By default the test classes, or every class where there
             is no split, less those that a model was trained or validated on.
-        names: give each episode its classes' names, for the methods that have the option `names`.
+        names: give each episode its classes' names, for the methods that read them.
         descriptions: what each class means, as for `fit`. They join the names, and imply them.
         reject: for a fitted classifier, the false-rejection rate to try.
         precision: of a pretrained encoder: "auto", "float32" or "bfloat16".
@@ -126,7 +126,8 @@ def evaluate(
     names = names or descriptions is not None
     if names and not any(each.spec.takes_names for each in chosen):
         raise InputError(
-            "None of these methods reads class names. Use kernel-ridge, simpleshot, or protonet with --set name_weight=3."
+            "None of these methods reads class names. Use kernel-ridge, simpleshot, or protonet with "
+            "--set name_weight=3."
         )
     usual = models[0].training["recipe"] if models else vars(Recipe())
     given = {"way": way, "shot": shot, "query": query, "seed": seed}

@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import gzip
 import zipfile
 
@@ -31,7 +32,7 @@ def test_mixed_text_is_cut_into_words_in_one_spelling():
         "电影",
         "don't",
         "stop",
-    ]  # noqa: RUF001
+    ]
     assert words_of("यह किताब cafe\u0301") == ["यह", "किताब", "café"]
     assert words_of(" ?! ") == []
 
@@ -43,7 +44,7 @@ def test_a_text_of_a_million_characters_is_cut_short():
 
 def test_a_dictionary_keeps_its_words_whole_and_changes_no_other_reader(tmp_path):
     (path := tmp_path / "words.txt").write_text("流浪地球 5 nz\r\nC++\n\niPhone 15\nT恤 n\n云原生", "utf-8-sig")
-    dictionary, text = read_dictionary(Source("data", dictionary=path)), "看流浪地球，穿T恤写C++和iPhone 15，abc++"  # noqa: RUF001
+    dictionary, text = read_dictionary(Source("data", dictionary=path)), "看流浪地球，穿T恤写C++和iPhone 15，abc++"
     expected = ["看", "流浪地球", "穿", "t恤", "写", "c++", "和", "iphone 15", "abc"]
     assert words_of(text, None, dictionary) == expected
     assert "流浪地球" not in words_of(text)
