@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jfsl import pretrained
 from jfsl.data import Dataset, Tokenised, Wording, read_vectors, tokenise, unit_rows
 from jfsl.episodes import Words
-from jfsl.errors import InputError, log, some
+from jfsl.errors import InputError, some
 
 Texts = Sequence[str] | np.ndarray
 _LENGTH = 5.0  # of a word's vector, on average: about that of fastText's
+_LEAST_IDF = 1e-3  # A text whose words are in every other too keeps a direction.
 _WORDS_TO_WHITEN = 20_000
 _ROWS_AT_ONCE = 4096  # Tables grow by so many, so that a few new words compile nothing anew.
 
@@ -46,8 +47,11 @@ class Lexicon:
     precision: str = "auto"
 
     @classmethod
-    def of(cls, pool: Dataset, others: Texts = (), precision: str = "auto") -> Self | None:
-        """For texts that are read as words. Statistics come from the `pool` alone, and `others` only add words."""
+    def of(cls, pool: Dataset, others: Texts = (), precision: str = "auto", portable: bool = False) -> Self | None:
+        """For texts that are read as words. Statistics come from the `pool` alone, and `others` only add words.
+
+        With `portable`, no word's column or vector depends on the pool, and only its `idf` does.
+        """
         if (wording := pool.preprocessing.words) is None:
             return None
         found = _tokenise(wording, pool.x)
@@ -58,6 +62,7 @@ class Lexicon:
         words = [found.words[i] for i in order]
         rest = sorted(set(_tokenise(wording, others).words) - set(words))
         arrays: dict[str, Any] = {"words": np.zeros(0, np.uint8), "texts": np.array(len(pool), np.float32)}
+        arrays["own_columns"] = np.array(0 if portable else wording.width // 2, np.int32)
         vectors, source = None, wording.vectors
         if source and not wording.distilled:
             given = read_vectors(Path(source.name).expanduser(), {*words, *rest})
@@ -69,7 +74,7 @@ class Lexicon:
             rest = list(dict.fromkeys([*rest, *sorted(given.keys() - {*words})]))
             vectors = np.stack([given.get(word, np.zeros(source.width, np.float32)) for word in (*words, *rest)])
             vectors *= _LENGTH / max(np.linalg.norm(vectors, axis=1).sum() / len(given), 1e-30)
-        elif source:
+        elif source and not portable:
             arrays |= _whitening(cls(wording, arrays, precision)._encoded(words[:_WORDS_TO_WHITEN]))
         lexicon = cls(wording, arrays, precision)
         return lexicon._with([*words, *rest], frequencies[order], vectors)
@@ -87,14 +92,17 @@ class Lexicon:
         """With more words, of which the first came in so many of the pool's texts."""
         wording, arrays, old = self.wording, dict(self.arrays), len(self.ids) + 1
         frequencies = np.pad(np.array(frequencies, np.float32), (0, len(words) - len(frequencies)))
-        new = {"idf": np.log((1 + arrays["texts"]) / (1 + frequencies))}
-        if wording.vectors is None:  # Half of the columns are the commonest words' own, and the rest share the others.
-            rows, half = np.arange(old - 1, old - 1 + len(words)), wording.width // 2
-            hashes = np.array([zlib.crc32(word.encode()) % half for word in words], np.int32)
-            new["columns"] = np.where((frequencies > 0) & (rows < half), rows, half + hashes).astype(np.int32)
+        new = {"idf": np.maximum(np.log((1 + arrays["texts"]) / (1 + frequencies)), _LEAST_IDF)}
+        if wording.vectors is None:  # The commonest words have columns of their own, and the rest share the others.
+            rows, own = np.arange(old - 1, old - 1 + len(words)), int(arrays["own_columns"])
+            hashes = np.array([zlib.crc32(word.encode()) % (wording.width - own) for word in words], np.int32)
+            new["columns"] = np.where((frequencies > 0) & (rows < own), rows, own + hashes).astype(np.int32)
         else:
             if wording.distilled:
-                vectors = _LENGTH * unit_rows((self._encoded(words) - arrays["centre"]) @ arrays["whitening"])
+                raw = self._encoded(words)
+                vectors = _LENGTH * (
+                    unit_rows((raw - arrays["centre"]) @ arrays["whitening"]) if "centre" in arrays else raw
+                )
             new["vectors"] = (np.zeros((len(words), wording.width)) if vectors is None else vectors).astype(np.float16)
             new["known"] = new["vectors"].any(1)
         for name, values in new.items():
@@ -120,11 +128,9 @@ class Lexicon:
         entities = found.entities if self.wording.entities else None
         return Words(np.pad(ids, ((0, 0), (0, length - longest))), entities, self.wording.width)
 
-    def check(self, dataset: Dataset) -> None:
-        """Say which texts have no word that tells anything."""
-        found, known = _tokenise(self.wording, dataset.x), self.arrays.get("known")
+    def blind(self, texts: Texts) -> Bool[np.ndarray, " n"]:
+        """The texts that have no word with a vector, or none that a bag has met."""
+        found, known = _tokenise(self.wording, texts), self.arrays.get("known")
         rows = np.array([0, *(self.ids.get(word, 0) for word in found.words)])
         telling = np.arange(len(rows)) > 0 if self.wording.distilled else rows > 0 if known is None else known[rows]
-        if lost := [i for i in np.flatnonzero(~telling[found.numbers].any(1)).tolist() if dataset.x[i]]:
-            places = some((dataset.inputs[i] for i in lost), 3)
-            log.warning(f"{dataset.source}: the model knows no word of {places}, so nothing can be told from there.")
+        return ~telling[found.numbers].any(1)

@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Float, PyTree
 
 from jfsl import engine, registry
-from jfsl.data import BUCKETS, Dataset, Preprocessing, load_data, ngram_vectors, unit_rows
+from jfsl.data import BUCKETS, Dataset, Preprocessing, have_entities, load_data, ngram_vectors, unit_rows
 from jfsl.encoders import identity
 from jfsl.episodes import Context, TextFeatures, Words
-from jfsl.errors import InputError
+from jfsl.errors import InputError, log, some
 from jfsl.lexicon import Lexicon
 from jfsl.pretrained import NGRAMS, stage_vectors
 from jfsl.spec import Spec
@@ -64,6 +64,19 @@ def frozen(
     return np.concatenate(parts, 1) if stages else dataset.x
 
 
+def check_texts(dataset: Dataset, lexicon: Lexicon | None) -> None:
+    """Say which texts lack what the encoder goes by: a word that it knows, or the tags of two entities."""
+    form, faults = dataset.preprocessing, {}
+    if lexicon:
+        faults["the model knows no word of {}, so nothing can be told from there."] = lexicon.blind(dataset.x)
+    if any(part.entities for part in filter(None, (form.words, *form.pretrained))):
+        untagged = np.array([not have_entities([text]) for text in dataset.x])
+        faults["the model expects <e1>...</e1> and <e2>...</e2>, but they are missing from {}."] = untagged
+    for message, faulty in faults.items():
+        if places := [dataset.inputs[i] for i in np.flatnonzero(faulty) if dataset.x[i]]:
+            log.warning(f"{dataset.source}: {message.format(some(places, 3))}")
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Pipeline:
     """A method, its weights, and the form of its examples."""
@@ -89,14 +102,15 @@ class Pipeline:
     def head_reads_words(self) -> bool:
         return self.preprocessing.as_words and self.spec.learner.encoder is identity()
 
-    def _extended(self, dataset: Dataset) -> Self:
+    def extended(self, dataset: Dataset) -> Self:
+        """With any new words of these examples."""
         if self.lexicon is None or (lexicon := self.lexicon.knowing(dataset.x)) is self.lexicon:
             return self
         return dataclasses.replace(self, weights=self.weights._replace(shared=lexicon.arrays))
 
     def knowing(self, dataset: Dataset) -> Self:
         """The pipeline whose weights a head needs for these examples: one that reads words must have them all."""
-        return self._extended(dataset) if self.head_reads_words else self
+        return self.extended(dataset) if self.head_reads_words else self
 
     @property
     def _with_ngrams(self) -> bool:
@@ -112,7 +126,7 @@ class Pipeline:
         """The encoder's features of every example, which are refused unless finite."""
         weights = self.weights
         if self.lexicon:
-            wider = self if self.head_reads_words else self._extended(dataset)
+            wider = self if self.head_reads_words else self.extended(dataset)
             x, weights = frozen(dataset, self.precision, lexicon=wider.lexicon), wider.weights
         elif self.preprocessing.pretrained:
             x, advance = (

@@ -22,6 +22,7 @@ class Method:
     transductive_with: bool | str = False  # a query's scores depend on the other queries
     owns_encoder_with: bool | str = False  # the factory takes the encoder, and the head takes raw examples
     encoder_options: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+    adjustable: tuple[str, ...] = ()  # the options that may still change once the head is trained
     reads_words: bool = False  # the head takes `Words`, and is its own encoder
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # its own defaults for a `Recipe`
 
@@ -95,6 +96,7 @@ METHODS = {
         "gradient steps on a new output layer",
         ("steps", "rate", "scale", "tune_encoder", "classes"),
         owns_encoder_with="tune_encoder",
+        adjustable=("steps", "rate"),
     ),
     "maml": Method(
         "jfsl.heads:maml",
@@ -102,11 +104,12 @@ METHODS = {
         ("rate", "steps", "test_steps", "first_order", "hidden"),
         trained_with=True,
         owns_encoder_with=True,
+        adjustable=("test_steps",),
     ),
     "induction": Method(
         "jfsl.heads:induction", "routing, and a neural tensor layer", ("iterations", "slices"), trained_with=True
     ),
-    "dr-proto": Method("jfsl.heads:dr_proto", "prototypes routed for each query", _ROUTING),
+    "dr-proto": Method("jfsl.heads:dr_proto", "prototypes routed for each query", _ROUTING, adjustable=("iterations",)),
     "signatures": Method(
         "jfsl.heads:signatures",
         "word attention from statistics, then r2d2",
@@ -117,6 +120,7 @@ METHODS = {
         "jfsl.heads:drp_slda",
         "word attention from topics, then dr-proto",
         ("ablation", *_TOPICS, *_ATTENTION, *_ROUTING, "head", "ridge_statistic", "vote"),
+        adjustable=("sampler", "sweeps", "spare_topics", "iterations"),
         **_WORD_METHOD,
     ),
 }

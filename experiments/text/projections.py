@@ -6,6 +6,7 @@ Dots are queries after word attention and the squash. Rings are the prototypes t
 """
 
 import argparse
+import dataclasses
 
 import jax
 import numpy as np
@@ -18,9 +19,10 @@ from experiments.report import markdown
 from experiments.text import runs
 from experiments.text.ablations import VARIANTS
 from experiments.text.runs import Entry
+from jfsl.spec import Spec
 
-# The default has three iterations, and is trained already.
-ITERATIONS = {f"{n} iterations": Entry("drp-slda", options={"iterations": n}) for n in (1, 2, 3, 5, 10)}
+ITERATIONS = {"plain mean": Entry("drp-slda", options={"cross": "none", "iterations": 1})}
+ITERATIONS |= {f"iterations={n}": Entry("drp-slda", options={"iterations": n}) for n in (1, 2, 3, 5, 10)}
 PANELS = {"20news": VARIANTS, "fewrel": ITERATIONS}
 SHOT, QUERY = 5, 40
 
@@ -42,13 +44,19 @@ def draw(axes: Axes, model: jfsl.Model, name: str, given: argparse.Namespace) ->
     axes.set(xticks=[], yticks=[])
 
 
+def model_of(name: str, title: str, given: argparse.Namespace) -> jfsl.Model:
+    """The quick budget changes the routing of the one default model, and the paper's trains a model for each."""
+    entry = PANELS[name][title]
+    if title not in ITERATIONS or given.budget == "paper":
+        return runs.trained(name, title, entry, SHOT, given)
+    model = runs.trained(name, "drp-slda", VARIANTS["drp-slda"], SHOT, given)
+    return dataclasses.replace(model, spec=Spec.of("drp-slda", "identity", entry.options))
+
+
 def main() -> None:
     given = runs.arguments(__doc__, list(PANELS))
     for name in given.sets:
-        folders = {title: "drp-slda" if title == "3 iterations" else title for title in PANELS[name]}
-        models = {
-            title: runs.trained(name, folders[title], entry, SHOT, given) for title, entry in PANELS[name].items()
-        }
+        models = {title: model_of(name, title, given) for title in PANELS[name]}
         figure = Figure(figsize=(9, 6), layout="constrained")
         for i, (title, model) in enumerate(models.items(), 1):
             draw(figure.add_subplot(2, 3, i, title=title), model, name, given)
@@ -61,7 +69,7 @@ def main() -> None:
                 [title, runs.accuracy(r), runs.difference(r, results[0])]
                 for title, r in zip(models, results, strict=False)
             ]
-            print(markdown([f"{name}, {SHOT}-shot", "Accuracy", "Less one iteration"], rows))
+            print(markdown([f"{name}, {SHOT}-shot", "Accuracy", "Less the plain mean"], rows))
 
 
 if __name__ == "__main__":

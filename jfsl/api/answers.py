@@ -18,6 +18,7 @@ from jfsl.data import Data, Dataset, load_data
 from jfsl.errors import InputError, log, some
 from jfsl.fitted import Fitted
 from jfsl.model import Model, load
+from jfsl.pipeline import check_texts
 from jfsl.pretrained import check_language, choose_precision
 from jfsl.source import Source
 
@@ -65,8 +66,6 @@ def read_queries(fitted: Fitted, queries: Data) -> Dataset:
     check_language(form, dataset)
     if form.content == "texts" and (blank := [dataset.inputs[i] for i, text in enumerate(dataset.x) if not text]):
         log.warning(f"{dataset.source}: there is no text in {some(blank, 3)}, so the answer there means nothing.")
-    if fitted.pipeline.lexicon:
-        fitted.pipeline.lexicon.check(dataset)
     return dataset
 
 
@@ -89,8 +88,12 @@ def prepare(request: Request, queries: Data) -> tuple[Fitted, Dataset]:
     read = []
 
     def texts(support: Dataset) -> Sequence[str]:
+        # How words are read is not settled yet, and is the support's matter.
+        plain = (
+            dataclasses.replace(queries, dictionary=None, max_words=None) if isinstance(queries, Source) else queries
+        )
         with _naming_query_options():
-            read.append(load_data(queries, like=support.preprocessing, queries=True))
+            read.append(load_data(plain, like=support.preprocessing, queries=True))
         return read[0].x.tolist()
 
     fitted = fitted_to(dataclasses.replace(request, texts=texts))
@@ -98,11 +101,15 @@ def prepare(request: Request, queries: Data) -> tuple[Fitted, Dataset]:
         return fitted, read_queries(fitted, read[0] if read else queries)
 
 
-def answers(fitted: Fitted, queries: Dataset, progress: bool, likeness: bool = False) -> Iterator[Answers]:
+def answers(
+    fitted: Fitted, queries: Dataset, progress: bool, likeness: bool = False, notes: bool = True
+) -> Iterator[Answers]:
     """In input order, and in pieces small enough that memory does not grow with the number of queries."""
     most = max(64, _VALUES_AT_ONCE // (len(fitted.classes) + likeness * len(fitted.y)) // 512 * 512)
     with bar(progress, "classifying", len(queries), "examples") as advance:
         for chunk in fitted.pipeline.chunks(queries, most):
+            if notes:
+                check_texts(chunk, fitted.pipeline.lexicon)
             wider = fitted.knowing(chunk)
             features = wider.pipeline.features(chunk)
             yield Answers(

@@ -10,7 +10,7 @@ import jax
 from jfsl import engine, registry
 from jfsl.data import Preprocessing
 from jfsl.encoders import Encoder
-from jfsl.errors import InputError, check_choice
+from jfsl.errors import InputError, check_choice, some
 from jfsl.fitted import Fitted
 from jfsl.heads import Head
 from jfsl.lexicon import Lexicon
@@ -87,10 +87,12 @@ def _on_model(model: Model | Fitted, method: Method, options: dict[str, Any]) ->
     spec, where = model.spec, model.folder or "the model"
     if method == spec.method:
         changed = Spec.of(method, spec.encoder, spec.all_options | options)
-        if changed == spec:
-            return Candidate(spec, model, own_head=True)
+        free = registry.METHODS[method].adjustable if isinstance(method, str) else ()
+        if all(name in free or value == spec.all_options[name] for name, value in changed.all_options.items()):
+            return Candidate(changed, model, own_head=True)
         if jax.tree.leaves(model.weights.head):
-            raise InputError(f"{where} has a trained head, so its options are fixed. Leave out --set.")
+            remedy = f"Only {some(free)} may change." if free else "Leave out --set."
+            raise InputError(f"{where} has a trained head, so its options are fixed. {remedy}")
         return Candidate(changed, model)
     if spec.owns_encoder and (spec.encoder != "identity" or model.preprocessing.as_words):
         raise InputError(f"The encoder of {where} is part of its head, so no other method can use it.")

@@ -18,11 +18,11 @@ from jfsl.api.reading import check_new_file, model_or_encoder, read_for
 from jfsl.data import Data, Dataset, Preprocessing, SplitsLike, load_data
 from jfsl.encoders import Encoder
 from jfsl.episodes import as_float
-from jfsl.errors import InputError
+from jfsl.errors import InputError, log
 from jfsl.files import write_whole
 from jfsl.lexicon import Lexicon
 from jfsl.model import Model, ModelLike, as_saved
-from jfsl.pipeline import Pipeline, as_vectors, frozen
+from jfsl.pipeline import Pipeline, as_vectors, check_texts, frozen
 from jfsl.pretrained import split_encoder
 from jfsl.spec import Spec
 
@@ -34,6 +34,7 @@ def _vectors(pipeline: Pipeline, dataset: Dataset, progress: bool) -> Chunks:
     lone = len(pipeline.preprocessing.pretrained) == 1 and pipeline.spec.encoder == "identity"
     with bar(progress, "encoding", len(dataset), "examples") as advance:
         for chunk in pipeline.chunks(dataset):
+            check_texts(chunk, pipeline.lexicon)
             features = frozen(chunk, pipeline.precision, unit=False) if lone else as_float(pipeline.encode(chunk))
             yield as_vectors(features)
             advance(len(chunk))
@@ -100,7 +101,9 @@ def embed(
         candidate = Candidate(Spec.of("nearest", split_encoder(encoder)[1] or "identity"))
         dataset = read_for(data, encoder, precision, photos=True, labelled=False)
         candidate.check_trained(dataset.preprocessing)
-        lexicon = Lexicon.of(dataset, precision=precision)
+        lexicon = Lexicon.of(dataset, precision=precision, portable=True)
+        if lexicon and "idf" in str(lexicon.wording.pooling):
+            log.warning(f"Words are weighted by their rarity in {dataset.source}. For other weights, give a --model.")
         pipeline = Pipeline(
             candidate.spec, candidate.weights(dataset.preprocessing, lexicon), dataset.preprocessing, precision
         )

@@ -22,7 +22,7 @@ from jfsl.fitted import Fitted
 from jfsl.heads import Head
 from jfsl.lexicon import Lexicon
 from jfsl.model import Model, ModelLike, as_saved
-from jfsl.pipeline import Pipeline
+from jfsl.pipeline import Pipeline, check_texts
 from jfsl.pretrained import NGRAMS, split_encoder
 from jfsl.recipe import EVALUATION_EPISODES, Recipe, check_episodes
 from jfsl.results import Evaluation, Result, Scorecard
@@ -164,6 +164,8 @@ def evaluate(
         pipeline = Pipeline(spec, weights, dataset.preprocessing, precision).knowing(dataset)
         if encoded_by != (spec.learner.encoder, candidate.model, dataset):
             encoded_by = spec.learner.encoder, candidate.model, dataset
+            if not candidate.baseline:
+                check_texts(dataset, pipeline.lexicon)
             with bar(progress, "encoding", len(dataset), "examples") as advance:
                 encoded = engine.to_device(pipeline.encode(dataset, advance))
         features = pipeline.for_head(dataset, encoded)

@@ -11,10 +11,11 @@ from jfsl.fitted import Fitted
 from jfsl.results import Evidence
 
 _LEAST = 0.01
+_ROUTED = 20  # examples that are shown whatever the count
 
 
 def _attended(ids: np.ndarray, attention: np.ndarray, words: Sequence[str], count: int) -> list[Evidence]:
-    """Each word's share of the attention, over all of its places."""
+    """Each word's share of the attention, over all of its places. One without a vector adds nothing to a text."""
     shares: Counter[int] = Counter()
     for row, share in zip(ids.tolist(), attention.tolist(), strict=True):
         shares[row] += share
@@ -31,11 +32,12 @@ def _topics(fitted: Fitted, arrays: Mapping[str, np.ndarray], words: Sequence[st
     ]
 
 
-def _routed(fitted: Fitted, couplings: np.ndarray, answer: int) -> list[Evidence]:
-    """Every example of the answer's class, with its share of that class's prototype."""
-    inputs, label = fitted.examples.inputs, fitted.classes[answer]
+def _routed(fitted: Fitted, couplings: np.ndarray, answer: int, count: int) -> list[Evidence]:
+    """The examples of the answer's class, each with its share of that class's prototype."""
+    inputs, label, rows = fitted.examples.inputs, fitted.classes[answer], np.flatnonzero(fitted.y == answer)
     return [
-        Evidence(inputs[row], float(couplings[row]), "routing", label) for row in np.flatnonzero(fitted.y == answer)
+        Evidence(inputs[row], float(couplings[row]), "routing", label)
+        for row in rows[np.argsort(-couplings[rows], kind="stable")[: max(count, _ROUTED)]]
     ]
 
 
@@ -46,10 +48,11 @@ def head_evidence(part: Answers, classes: Int[np.ndarray, " Q"], count: int) -> 
     for row, answer in enumerate(classes):
         own, found = {name: values[row] for name, values in arrays.items()}, []
         if "words" in own and fitted.pipeline.head_reads_words:
-            found += _attended(part.features.ids[row], own["words"], words, count)
+            ids = part.features.ids[row]
+            found += _attended(ids, own["words"] * fitted.weights.shared["known"][ids], words, count)
         if "topics" in own:
             found += _topics(fitted, own, words, count)
         if "routing" in own:
-            found += _routed(fitted, own["routing"], answer)
+            found += _routed(fitted, own["routing"], answer, count)
         lists.append(found)
     return lists

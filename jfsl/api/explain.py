@@ -34,7 +34,7 @@ def _leads(fitted: Fitted, texts: Sequence[Sequence[str]], classes: Int[np.ndarr
     sizes = [len(each) for each in texts]
     if not any(sizes):
         return [np.zeros(0)] * len(texts)
-    parts = answers(fitted, texts_as_data(list(itertools.chain(*texts))), progress=False)
+    parts = answers(fitted, texts_as_data(list(itertools.chain(*texts))), progress=False, notes=False)
     scores = np.concatenate([part.scores for part in parts])
     leads = scores[np.arange(len(scores)), np.repeat(classes, sizes)] - scores.mean(1)
     return np.split(leads, np.cumsum(sizes)[:-1])

@@ -101,7 +101,7 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
     if alike := [name for name in classes if spellings[name.casefold()] > 1]:
         log.warning(f"{some(alike)} differ only in letter case, and are separate classes.")
     check_classes(classes, len(dataset) + (len(earlier.y) if earlier else 0), dataset.source)
-    pipeline = pipeline.knowing(dataset)
+    pipeline = pipeline.extended(dataset)
     examples = encoded_examples(pipeline, dataset, earlier, request.progress)
     if earlier:  # A class that has lost its last example to a new label goes with it.
         gone = set(earlier.examples.labels) - {*examples.labels, *dataset.present, *descriptions}

@@ -18,7 +18,7 @@ from jfsl.errors import InputError, check_choice
 from jfsl.heads import Head
 from jfsl.lexicon import Lexicon
 from jfsl.model import Model, saved_spec
-from jfsl.pipeline import frozen, template
+from jfsl.pipeline import check_texts, frozen, template
 from jfsl.pretrained import split_encoder
 from jfsl.recipe import Recipe
 from jfsl.spec import CUSTOM, Spec, check_options
@@ -83,9 +83,16 @@ def _splits(request: Request, dataset: Dataset, recipe: Recipe, earlier: Mapping
     return splits._replace(test=without_seen(splits.test, {*seen, *splits.train, *splits.val}, dataset.source, remedy))
 
 
+def _trains(spec: Spec, weights: engine.Weights) -> bool:
+    """Whether training changes anything that new classes meet, which the rows of `classes` are not."""
+    if "classes" in dict(spec.options):
+        return spec.encoder != "identity"
+    return any(jax.tree.leaves(variables.get("params")) for variables in weights[:2])
+
+
 def _check(plan: Plan, tested: bool) -> None:
     dataset, recipe, splits = plan.dataset, plan.recipe, plan.blank.splits
-    if not any(jax.tree.leaves(variables.get("params")) for variables in plan.blank.weights[:2]):
+    if not _trains(plan.blank.spec, plan.blank.weights):
         raise InputError(
             f"{plan.blank.spec.method_name} on the encoder {plan.blank.spec.encoder_name} has nothing to train. "
             "Use `jfsl evaluate`, or choose another --encoder."
@@ -109,8 +116,6 @@ def _read(request: Request, method: str | Head, earlier: Mapping[str, Any] | Non
         return read_for(request.data, request.encoder, request.precision, words=words)
     form = Preprocessing(**earlier["preprocessing"])
     dataset = load_data(request.data, like=form)
-    if words and not form.as_words:
-        raise InputError(f"The earlier run did not read words, as {method} does. Leave out --init.")
     if split_encoder(request.encoder)[0]:
         asked = read_for(dataset, request.encoder, request.precision, words=form.as_words).preprocessing
         if (asked.pretrained, asked.words and asked.words[:3]) != (form.pretrained, form.words and form.words[:3]):
@@ -124,9 +129,9 @@ def _usual_encoder(dataset: Dataset, method: str | Head, options: Mapping[str, A
     if form.as_words:
         return "identity"
     if form.words and not any(name.startswith("encoder.") for name in options):
-        with contextlib.suppress(InputError):
-            head = engine.weight_shapes(Spec.of(method, "identity", options).learner, template(form), way=2).head
-            if jax.tree.leaves(head.get("params")):
+        with contextlib.suppress(InputError):  # Some options need an encoder.
+            spec = Spec.of(method, "identity", options)
+            if _trains(spec, engine.weight_shapes(spec.learner, template(form), way=2)):
                 return "identity"
     return "adapter" if form.content != "numbers" else "conv4" if dataset.x.ndim == 4 else "mlp"
 
@@ -142,8 +147,7 @@ def _shared(spec: Spec, dataset: Dataset, splits: Splits, init: Model | None, pr
         lexicon: Lexicon | None = Lexicon(words, init.weights.shared, precision).knowing(rows.x).knowing(others)
     else:
         lexicon = Lexicon.of(rows, others, precision)
-    if lexicon:
-        lexicon.check(rows)
+    check_texts(rows, lexicon)
     prepared = prepare(frozen(rows, precision, lexicon=lexicon), rows.y) if prepare else {}
     return {**(lexicon.arrays if lexicon else {}), **prepared}
 
@@ -169,6 +173,12 @@ def make_plan(request: Request, folder: Path | None, run: store.Saved | None, in
         spec = saved_spec(earlier, folder, method, encoder, options)
     else:
         spec = Spec.of(name, encoder or _usual_encoder(dataset, name, options), options)
+    reads = (entry and entry.reads_words) or getattr(registry.ENCODERS.get(spec.encoder_name), "reads_words", False)
+    if earlier and isinstance(spec.encoder, str) and form.as_words != bool(reads):
+        raise InputError(
+            f"The earlier run {'read' if form.as_words else 'did not read'} single words, so {spec.method_name} on "
+            f"{spec.encoder_name} cannot go on from it. Keep its method and encoder, or start without it."
+        )
     if spec.owns_encoder and spec.encoder != "identity" and not saved and "val_episodes" not in request.settings:
         recipe = dataclasses.replace(recipe, val_episodes=_VAL_EPISODES_WITHOUT_CACHE)
 

@@ -113,6 +113,7 @@ def suggest(
     if isinstance(saved, Fitted):
         rows = _in_doubt(with_precision(saved, precision), pool, min(count, len(pool)), seed, progress)
     else:
+        encoder = None if pool.preprocessing.words else encoder  # The pool is marked with it, and with its dictionary.
         x = embed(pool, model=saved, encoder=encoder, precision=precision, progress=progress).x
         rows = representatives(_vectors(x, pool), min(count, len(pool)), seed)
     picks = pool.take(rows)

@@ -13,7 +13,7 @@ from jfsl.data import TEXTS, Data, Dataset, class_texts, names_of, objects
 from jfsl.episodes import Side
 from jfsl.errors import InputError, check_count, log, some
 from jfsl.fitted import Fitted, Labelled
-from jfsl.pipeline import Pipeline, stacked
+from jfsl.pipeline import Pipeline, check_texts, stacked
 from jfsl.source import Source
 
 MOST_CLASSES = 10_000
@@ -82,8 +82,7 @@ def encoded_examples(pipeline: Pipeline, dataset: Dataset, earlier: Fitted | Non
         if lost := np.flatnonzero(~written & np.isin(dataset.y, dataset.y[written])).tolist():
             log.warning(f"{dataset.source}: left out {some((dataset.inputs[i] for i in lost), 3)}, for want of a text.")
         dataset = dataset.take(np.flatnonzero(written))
-        if pipeline.lexicon:
-            pipeline.lexicon.check(dataset)
+        check_texts(dataset, pipeline.lexicon)
     keys = list(zip(dataset.digests(), dataset.labels.tolist(), strict=True))
     firsts = {key: row for row, key in reversed(list(enumerate(keys)))}
     rows = np.union1d(list(firsts.values()), np.flatnonzero(~dataset.singular())).astype(int)
@@ -116,13 +115,13 @@ def encoded_names(
         remedy = (
             "Add one, or say what it means with --descriptions."
             if reads
-            else "Only texts under kernel-ridge or simpleshot can be classified by a name alone."
+            else "Only texts can be classified by a name alone, and only by a method such as kernel-ridge."
         )
         raise InputError(f"There is no example of {some(bare)}, and the name alone tells nothing. {remedy}")
     if alone := [name for name in classes if name not in filled]:
         log.warning(f"There is no example of {some(alone)}, so the name or description is all there is to go by.")
     if any(descriptions.values()) and not reads:
-        log.warning("Descriptions count only for texts, under kernel-ridge or simpleshot.")
+        log.warning("Descriptions count only for texts, under kernel-ridge, simpleshot or protonet with a name_weight.")
     if not any(texts):
         return None
     return as_side(pipeline, texts)

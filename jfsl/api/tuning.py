@@ -50,14 +50,14 @@ def _in_best_units(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"]]:
     """Plain columns of numbers may each have their own unit, or share one, as an embedding's do.
 
     Where their spreads differ widely, narrow tables are standardised and wide ones are not, unless leave-one-out
-    clearly prefers the other way.
+    clearly prefers the other way. So are all tables for the `ready` heads, to which the origin and the scale matter.
     """
     x, pipeline = blank.examples.features, blank.pipeline
     plain = pipeline.spec.encoder == "identity" and pipeline.preprocessing.content == "numbers"
     plain = plain and (not pipeline.weights.head or pipeline.spec.learner.head.ready)
     spreads = x.std(0, dtype=float) if plain and x.ndim == 2 else np.ones(1)
     varying = spreads[spreads > 0]
-    if not len(varying) or varying.max() < 3 * varying.min():
+    if not len(varying) or (varying.max() < 3 * varying.min() and not pipeline.spec.learner.head.ready):
         return _adapted(blank)[:2]
     # A column that the support leaves constant says nothing about the classes.
     units = np.array([x.mean(0, dtype=float), np.where(spreads > 0, spreads, np.finfo(np.float32).max)], np.float32)
@@ -67,7 +67,7 @@ def _in_best_units(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"]]:
     ]
     best = ways[ways[1][2] < ways[0][2] - 2]
     if best[0].units is not None:
-        log.warning("The columns differ in scale, so each is standardised by the support.")
+        log.warning("Each column is standardised by the support.")
     return best[:2]
 
 

@@ -6,7 +6,7 @@ import logging
 import re
 import tempfile
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -77,10 +77,13 @@ def _segmenter(dictionary: Dictionary) -> Any:
 
 @functools.lru_cache(maxsize=2)
 def _pattern(dictionary: Dictionary) -> re.Pattern[str]:
-    """The dictionary's words that are not all Chinese, such as "c++", which jieba never sees whole."""
-    words = sorted((word for word, _ in _entries(dictionary) if not _CHINESE.fullmatch(word)), key=len, reverse=True)
+    """The dictionary's words that would be cut before jieba saw them, such as "c++", grouped by their first letter."""
+    endings = defaultdict(list)
+    for word in sorted((word for word, _ in _entries(dictionary) if not _WORD.fullmatch(word)), key=len, reverse=True):
+        endings[word[0]].append(re.escape(word[1:]))
+    groups = "|".join(f"{re.escape(first)}(?:{'|'.join(rest)})" for first, rest in endings.items())
     whole = rf"(?!(?<={_LETTER}){_LETTER})"  # no edge between two letters
-    return re.compile(f"({whole}(?:{'|'.join(map(re.escape, words))}){whole})" if words else r"(\Z.)", re.IGNORECASE)
+    return re.compile(f"{whole}(?:{groups}){whole}" if groups else r"\A(?!)")
 
 
 def spans_of_words(text: str, dictionary: Dictionary = "") -> Iterator[tuple[int, int]]:

@@ -12,13 +12,14 @@ from jaxtyping import Int
 
 from jfsl.data._dataset import Wording
 from jfsl.data._language import Dictionary, spans_of_words
-from jfsl.data._texts import ENTITY_TAG, read_text
+from jfsl.data._texts import ENTITY_TAG
 from jfsl.errors import InputError
 from jfsl.source import Source
 
+_CHARACTERS_PER_WORD = 200  # Nothing further is searched for the words that count.
 _LONGEST_WORD = 40  # characters; anything longer is a code or an attachment
-_ENTRY = re.compile(r"(.+?)(?:\s+(\d+)(?:\s+[a-z]+)?)?")
-_TAGGED_CHINESE = re.compile(r"(\S*[^\x00-\u024f]\S*)\s+[a-z]{1,4}")
+# After Latin letters and without a frequency, what looks like a part of speech is a further word.
+_ENTRY = re.compile(r"(.+?)(?: (\d+)(?: [a-z]+)?|(?<=[^\x00-\u024f]) [a-z]{1,4})?")
 _TAGS = ("<e1>", "</e1>", "<e2>", "</e2>")
 
 
@@ -37,7 +38,7 @@ def spelling(text: str) -> str:
 
 def words_of(text: str, limit: int | None = None, dictionary: Dictionary = "") -> list[str]:
     """The first `limit` words. Chinese is segmented by jieba, other text at spaces and punctuation."""
-    text = spelling(text)
+    text = spelling(text[: limit and limit * _CHARACTERS_PER_WORD])
     return [text[a:b][:_LONGEST_WORD] for a, b in itertools.islice(spans_of_words(text, dictionary), limit)]
 
 
@@ -49,7 +50,7 @@ def _with_entities(text: str, limit: int, dictionary: Dictionary) -> tuple[list[
             places.setdefault(piece, len(words))
         else:
             words += words_of(piece, limit - len(words), dictionary)
-    return words, [places.get(tag, -1) for tag in _TAGS]
+    return words, [places[tag] if len(places) == len(_TAGS) else -1 for tag in _TAGS]
 
 
 @functools.lru_cache(maxsize=4)
@@ -73,15 +74,14 @@ def read_dictionary(source: Source) -> Dictionary:
     path = Path(source.dictionary).expanduser()
     if not path.is_file():
         raise InputError(f"The dictionary {path} is not a file. It needs one word on each line.")
-    entries = {}
-    for line in filter(None, map(str.strip, spelling(read_text(source, path, whole=False)).splitlines())):
-        tagged, plain = _TAGGED_CHINESE.fullmatch(line), _ENTRY.fullmatch(line)
-        assert plain is not None
-        # A number after Latin letters, as in "iphone 15", is part of the word.
-        word, count = (
-            (tagged[1], None) if tagged else (line, None) if line.isascii() and "\t" not in line else plain.groups()
-        )
-        entries[" ".join(word.split())] = int(count or 0)
+    try:
+        lines = spelling(path.read_text("utf-8-sig")).splitlines()
+    except UnicodeError:
+        raise InputError(
+            f"The dictionary {path} is not UTF-8 text, which jieba's format is. Save it as UTF-8."
+        ) from None
+    matches = filter(None, (_ENTRY.fullmatch(" ".join(line.split())) for line in lines))
+    entries = {match[1]: int(match[2] or 0) for match in matches}
     if not entries:
         raise InputError(f"The dictionary {path} is empty. It needs one word on each line.")
     return "".join(f"{word}\t{count}\n" for word, count in sorted(entries.items()))

@@ -42,7 +42,7 @@ def topic_statistic(priors: _topics.Priors, sweeps: int | None = None, spare_top
             counts = _topics.class_topics(rows[ids], targets, size)
         else:
             topics = targets.shape[1] + spare_topics
-            assigned = _topics.sample_topics(context.key, rows[ids], targets, size, topics, sweeps, priors)
+            assigned = _topics.sample_topics(context.key, rows[ids], targets, topics, sweeps, priors)
             counts = _topics.count_topics(assigned, rows[ids], targets, size, topics)
         chances = _topics.word_classes(counts, eq.classes_present(targets), priors)
         shares = counts.by_word / jnp.maximum(counts.by_word.sum(1, keepdims=True), 1)

@@ -1,4 +1,4 @@
-"""Fine-tuning: ordinary training on all training classes, then gradient steps on each support."""
+"""Fine-tuning: an output layer for the training classes, then gradient steps on each support."""
 
 from typing import Any, NamedTuple
 
@@ -38,7 +38,7 @@ def finetune(
         encoder: the encoder for `tune_encoder`.
         tune_encoder: let the steps change the encoder too. The head then owns it, and takes raw examples.
         classes: the number of classes in the training data, which `train` fills in. Training then takes no steps on
-            the support. It learns a row of W for each of them, as a plain classifier does.
+            the support. It learns a row of W for each of them, with the softmax over the episode's classes.
 
     Bao et al. (ICLR 2020) tune the encoder, and Chen et al. (ICLR 2019) do not. Both start W at random, and Bao et al.
     take up to 5,000 steps of Adam.

@@ -11,7 +11,7 @@ from jfsl.episodes import Context, Query, Support
 from jfsl.errors import check_count, check_positive
 from jfsl.heads import _equations as eq
 from jfsl.heads._base import Head, Output
-from jfsl.heads._ridge import ridge_solve
+from jfsl.heads._ridge import penalised_solve, ridge_solve
 
 _CLASSES_AT_ONCE = 8
 
@@ -23,17 +23,23 @@ def logistic_solve(
 
     eta = X w,   mu = sigmoid(eta),   s = mu (1 - mu),   w = X' (X X' + ridge diag(1/s))^-1 (eta + (y - mu) / s)
     """
+    wide = len(x) <= x.shape[1]
+    basis = eq.matmul(x, x.T) if wide else x  # With wide features, w = X'a, and the steps are taken in a.
 
-    def one_class(y: Float[Array, " S"]) -> Float[Array, " d"]:
-        def step(w: Float[Array, " d"], _: None) -> tuple[Float[Array, " d"], None]:
-            eta = eq.matmul(x, w)
+    def one_class(y: Float[Array, " S"]) -> Array:
+        def step(w: Array, _: None) -> tuple[Array, None]:
+            eta = eq.matmul(basis, w)
             mu = jax.nn.sigmoid(eta)
             root = jnp.sqrt(jnp.maximum(mu * (1 - mu), 1e-6))
-            return ridge_solve(root[:, None] * x, (root * eta + (y - mu) / root)[:, None], ridge)[:, 0], None
+            right = root * eta + (y[:, None] - mu) / root
+            if wide:
+                return root * penalised_solve(root * basis * root.T, right, ridge), None
+            return ridge_solve(root * x, right, ridge), None
 
-        return jax.lax.scan(step, jnp.zeros(x.shape[1]), length=steps)[0]
+        return jax.lax.scan(step, jnp.zeros((basis.shape[1], 1)), length=steps)[0][:, 0]
 
-    return jax.lax.map(one_class, targets.T, batch_size=_CLASSES_AT_ONCE).T
+    solution = jax.lax.map(one_class, targets.T, batch_size=_CLASSES_AT_ONCE).T
+    return eq.matmul(x.T, solution) if wide else solution
 
 
 def _solved(solve: Callable[[Array, Array, Array], Array], ridge: float, scale: float, bias: bool) -> Head:

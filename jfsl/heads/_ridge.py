@@ -14,18 +14,19 @@ def inverse_root(matrix: Float[Array, "m m"], ridge: float | Array) -> Float[Arr
     return solve_triangular(jnp.linalg.cholesky(matrix + ridge * identity), identity, lower=True)
 
 
-def ridge_solve(x: Float[Array, "S d"], targets: Float[Array, "S N"], ridge: float | Array) -> Float[Array, "d N"]:
-    """W = X' (X X' + ridge I)^-1 Y, or (X'X + ridge I)^-1 X'Y where that is smaller. Rows of zeros have no effect.
+def penalised_solve(products: Float[Array, "m m"], right: Float[Array, "m N"], ridge: float | Array) -> Array:
+    """(products + ridge I)^-1 right. The penalty is at least a millionth of the trace, or float32 would lose it."""
+    root = inverse_root(products, jnp.maximum(ridge, 1e-6 * jnp.trace(products)))
+    return matmul(root.T, matmul(root, right))
 
-    The penalty is at least a millionth of the sum of X's squares, below which float32 would lose it.
-    """
+
+def ridge_solve(x: Float[Array, "S d"], targets: Float[Array, "S N"], ridge: float | Array) -> Float[Array, "d N"]:
+    """W = X' (X X' + ridge I)^-1 Y, or (X'X + ridge I)^-1 X'Y where that is smaller. Rows of zeros have no effect."""
     chex.assert_rank([x, targets], 2)
     chex.assert_equal_shape_prefix([x, targets], 1)
-    wide = len(x) <= x.shape[1]
-    products = matmul(x, x.T) if wide else matmul(x.T, x)
-    root = inverse_root(products, jnp.maximum(ridge, 1e-6 * jnp.trace(products)))
-    solution = matmul(root.T, matmul(root, targets if wide else matmul(x.T, targets)))
-    return matmul(x.T, solution) if wide else solution
+    if len(x) <= x.shape[1]:
+        return matmul(x.T, penalised_solve(matmul(x, x.T), targets, ridge))
+    return penalised_solve(matmul(x.T, x), matmul(x.T, targets), ridge)
 
 
 def kernel_ridge_solve(

@@ -44,7 +44,6 @@ def sample_topics(
     key: PRNGKeyArray,
     words: Int[Array, "S L"],
     targets: Float[Array, "S N"],
-    rows: int,
     topics: int,
     sweeps: int = 30,
     priors: Priors = Priors(),  # noqa: B008
@@ -53,8 +52,7 @@ def sample_topics(
 
     p(t) ~ (n_it + alpha) (n_tkw + beta) / (n_tk + V beta) (n_tk + gamma) / (n_t + N gamma)
 
-    One topic more than there are classes with examples is never too few; any that `topics` has beyond the classes
-    stay, and as many as there are absent classes go unused, so that padding changes nothing.
+    The words are numbered 1 to V. For each class without examples one topic goes unused, so padding changes nothing.
     """
     chex.assert_rank([words, targets], 2)
     (texts, length), way = words.shape, targets.shape[1]
@@ -68,8 +66,9 @@ def sample_topics(
         return jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(own, i)))(jnp.arange(real.size))
 
     # All counts are rows of one array, so that a step reads and writes it once.
-    starts = texts, texts + rows * way, texts + rows * way + way
-    places = jnp.stack([text, starts[0] + word * way + label, starts[1] + label, jnp.full_like(text, starts[2])], 1)
+    pairs = jnp.unique(word * way + label, return_inverse=True, size=real.size)[1]
+    starts = texts, texts + real.size, texts + real.size + way
+    places = jnp.stack([text, starts[0] + pairs, starts[1] + label, jnp.full_like(text, starts[2])], 1)
     first = (uniforms(0) * usable.sum()).astype(jnp.int32)
     counts = jnp.zeros((starts[2] + 1, topics)).at[places, first[:, None]].add(real[order, None].astype(jnp.float32))
 

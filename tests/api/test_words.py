@@ -219,3 +219,41 @@ def test_precision_recall_and_f1_are_scikit_learns():
 def test_mistakes_are_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("change", [{"method": "r2d2"}, {"method": "protonet", "encoder": "mlp"}])
+def test_no_other_method_takes_word_ids_for_numbers(drp, change):
+    with pytest.raises(InputError, match="The earlier run read single words"):
+        jfsl.train(corpus(), init=drp.model, **change, **SMALL)
+
+
+def test_a_trained_model_can_switch_to_the_sampler_but_not_to_an_ablation(drp):
+    sampled = jfsl.evaluate(corpus(), model=drp, options={"sampler": "gibbs", "sweeps": 10}, episodes=24).results[0]
+    assert sampled.accuracy == pytest.approx(drp.evaluation.results[0].accuracy, abs=0.05)
+    with pytest.raises(InputError, match="Only 'sampler'"):
+        jfsl.evaluate(corpus(), model=drp, options={"ablation": "nd"})
+
+
+@pytest.mark.parametrize("encoder", ["bow", "mean"])
+def test_an_embedded_text_does_not_depend_on_its_file(encoder):
+    alone, beside = (
+        jfsl.embed(["red card", *more], encoder=encoder, precision="float32").x for more in ([], ["a bank card"] * 3)
+    )
+    assert_close(alone[0], beside[0], 1e-3)
+
+
+def test_one_step_prediction_takes_the_options_about_words(vector_file):
+    support, queries = Source(corpus("xy"), max_words=50), Source(["yy0 yy1"], max_words=50)
+    assert jfsl.predict(support, queries, encoder=vector_file).records()[0]["label"] == "y"
+
+
+def test_a_bag_knows_the_words_of_added_examples_and_a_missing_tag_is_named(caplog):
+    classifier = jfsl.FewShotClassifier(encoder="bow").fit(*corpus("xy")).partial_fit(["zebra lion"], ["zoo"])
+    assert classifier.predict(["zebra"]).tolist() == ["zoo"] and "knows no word" not in caplog.text
+    jfsl.predict((["<e1>a</e1> <e2>b</e2>", "<e2>a</e2> <e1>b</e1>"], ["p", "q"]), ["<e1>a b"])
+    assert "missing from 'row 0'" in caplog.text
+
+
+def test_finetune_needs_an_encoder_to_train():
+    with pytest.raises(InputError, match="nothing to train"):
+        jfsl.train(corpus(), method="finetune", encoder="bow+identity", **SMALL)

@@ -43,13 +43,13 @@ def test_a_text_of_a_million_characters_is_cut_short():
 
 
 def test_a_dictionary_keeps_its_words_whole_and_changes_no_other_reader(tmp_path):
-    (path := tmp_path / "words.txt").write_text("流浪地球 5 nz\r\nC++\n\niPhone 15\nT恤 n\n云原生", "utf-8-sig")
+    (path := tmp_path / "words.txt").write_text("流浪地球 5 nz\r\nC++ 3 nz\n\niPhone 15 1\nT恤 n\n云原生", "utf-8-sig")
     dictionary, text = read_dictionary(Source("data", dictionary=path)), "看流浪地球，穿T恤写C++和iPhone 15，abc++"
     expected = ["看", "流浪地球", "穿", "t恤", "写", "c++", "和", "iphone 15", "abc"]
     assert words_of(text, None, dictionary) == expected
     assert "流浪地球" not in words_of(text)
     path.write_text("流浪地球", "gb18030")
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="Save it as UTF-8"):
         read_dictionary(Source("data", dictionary=path))
 
 

@@ -157,3 +157,9 @@ def test_maml_normalises_a_query_by_the_supports_moments():
     standardised = (support - support.mean(0)) / support.std(0)
     hidden = standardised @ variables["params"]["encoder"]["hidden0"]["kernel"]
     assert_close(jax.device_get(state.batch_stats["encoder"]["norm0"]), {"mean": hidden.mean(0), "var": hidden.var(0)})
+
+
+def test_routing_among_many_classes():
+    labels, votes = np.arange(90) % 30, draw(count=90)[0] / 3
+    vectors, _ = heads.route(jnp.asarray(votes), jax.nn.one_hot(labels, 31))
+    assert_close(np.asarray(vectors[:30]), np.array([text_oracles.route(votes[labels == k], 3) for k in range(30)]))

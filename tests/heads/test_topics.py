@@ -32,7 +32,7 @@ def joint(assignment):
 
 def test_the_sampler_draws_from_the_exact_posterior():
     def sample(key):
-        return heads.sample_topics(key, jnp.asarray(WORDS), jnp.eye(2)[LABELS], 4, TOPICS, 25, PRIORS)
+        return heads.sample_topics(key, jnp.asarray(WORDS), jnp.eye(2)[LABELS], TOPICS, 25, PRIORS)
 
     chains = 40_000
     drawn = np.asarray(jax.jit(jax.vmap(sample))(jax.random.split(jax.random.key(0), chains)))[:, WORDS > 0]
@@ -50,7 +50,7 @@ def test_the_sampler_tends_to_the_closed_form():
         np.where(own, 11 + 5 * labels[:, None] + rng.integers(0, 5, own.shape), rng.integers(1, 11, own.shape))
     )
     targets, present = jnp.eye(3)[labels], jnp.ones(3, bool)
-    assigned = heads.sample_topics(jax.random.key(0), words, targets, 26, 5, 200)
+    assigned = heads.sample_topics(jax.random.key(0), words, targets, 5, 200)
     sampled, limit = heads.count_topics(assigned, words, targets, 26, 5), heads.class_topics(words, targets, 26)
     assert sampled.by_class.max(1).sum() > 0.95 * words.size
     chances = [np.asarray(heads.word_classes(counts, present, heads.Priors())) for counts in (sampled, limit)]
