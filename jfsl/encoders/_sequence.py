@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jfsl.encoders._base import Encoder, Variables
@@ -14,6 +15,8 @@ from jfsl.layers.conv import kernel_init
 from jfsl.layers.words import POSITION_WIDTH, for_each_text, init_positions, positions, word_vectors
 
 _SPANS = (3, 4, 5)
+# A tap is one word of one span's window.
+_OWNERS, _OFFSETS = np.array([(i, offset) for i, span in enumerate(_SPANS) for offset in range(span)]).T
 
 
 def _start(key: PRNGKeyArray, words: Words) -> tuple[dict[str, Any], int]:
@@ -29,17 +32,16 @@ def _places(params: dict[str, Any], words: Words) -> Float[Array, "n L k"]:
     return jnp.where(words.mask[..., None], positions(params["positions"], words), 0)
 
 
-def _largest(x: Float[Array, "L d"], mask: Bool[Array, " L"], kernel: Float[Array, "span filters d"]) -> Array:
-    """Each filter's largest response to a window that starts at a real word.
-
-    Only the winning windows have a gradient, so they are found first, and then computed again by themselves.
-    """
-    span, length = len(kernel), len(x)
-    x = jnp.pad(x, ((0, span - 1), (0, 0)))
-    products = jnp.einsum("ld,sfd->lsf", *jax.lax.stop_gradient((x, kernel)))
-    responses = sum(products[offset : offset + length, offset] for offset in range(span))
-    best = jnp.where(mask[:, None], responses, -jnp.inf).argmax(0)
-    return (x[jnp.arange(span)[:, None] + best[None]] * kernel).sum((0, 2))
+def _best_windows(x: Float[Array, "L d"], mask: Bool[Array, " L"], kernel: Float[Array, "d taps*F"]) -> Array:
+    """For each span and filter, `[spans, F]`, the real word at which the window with the largest response starts."""
+    products = jnp.pad(x @ kernel, ((0, max(_SPANS) - 1), (0, 0))).reshape(
+        -1, len(_OFFSETS), kernel.shape[1] // len(_OFFSETS)
+    )
+    taps = [products[offset : offset + len(x), tap] for tap, offset in enumerate(_OFFSETS)]
+    responses = jnp.stack(
+        [sum(each for each, own in zip(taps, _OWNERS, strict=True) if own == i) for i in range(len(_SPANS))]
+    )
+    return jnp.where(mask[None, :, None], responses, -jnp.inf).argmax(1)
 
 
 def cnn(*, filters: int = 50) -> Encoder:
@@ -56,11 +58,22 @@ def cnn(*, filters: int = 50) -> Encoder:
     def apply(variables: Variables, words: Words, mask: Array, context: Context) -> tuple[Array, None]:
         params = variables["params"]
 
-        def one(vectors: Float[Array, "L d"], places: Float[Array, "L k"], real: Bool[Array, " L"]) -> Array:
-            x = jnp.concatenate([vectors, places], 1)
-            return jnp.concatenate([_largest(x, real, params[f"kernel{span}"]) for span in _SPANS])
+        kernel = jnp.concatenate([params[f"kernel{span}"] for span in _SPANS])
+        flat, places = kernel.reshape(-1, kernel.shape[2]), _places(params, words)
+        # Only the winning windows have a gradient, so they are found first, and then computed again by themselves.
+        fixed, columns = jax.lax.stop_gradient((places, flat.T))
 
-        maxima = for_each_text(one, words, context.shared, _places(params, words), words.mask)
+        def search(vectors: Float[Array, "L d"], places: Float[Array, "L k"], real: Bool[Array, " L"]) -> Array:
+            return _best_windows(jnp.concatenate([vectors, places], 1), real, columns)
+
+        starts = for_each_text(search, words, context.shared, fixed, words.mask)
+        at = (starts[:, _OWNERS] + _OFFSETS[None, :, None]).reshape(len(words), -1)
+        winners = Words(jnp.take_along_axis(words.ids, at, 1, mode="fill", fill_value=0), None, words.width)
+        own, placed = flat[:, : words.width], flat[None, :, words.width :]
+        taps = for_each_text(lambda vectors: (vectors * own).sum(1), winners, context.shared)
+        taps += (jnp.take_along_axis(places, at[..., None], 1, mode="fill", fill_value=0) * placed).sum(2)
+        by_span = jnp.split(taps.reshape(len(words), -1, filters), np.cumsum(_SPANS)[:-1], 1)
+        maxima = jnp.concatenate([each.sum(1) for each in by_span], 1)
         return jax.nn.relu(maxima + params["bias"][None]), None
 
     return Encoder(init, apply)
