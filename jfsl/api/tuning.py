@@ -57,7 +57,8 @@ def _in_best_units(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"]]:
     plain = plain and (not pipeline.weights.head or pipeline.spec.learner.head.ready)
     spreads = x.std(0, dtype=float) if plain and x.ndim == 2 else np.ones(1)
     varying = spreads[spreads > 0]
-    if not len(varying) or (varying.max() < 3 * varying.min() and not pipeline.spec.learner.head.ready):
+    picky = pipeline.spec.learner.head.ready and len(spreads) > 1
+    if not len(varying) or (varying.max() < 3 * varying.min() and not picky):
         return _adapted(blank)[:2]
     # A column that the support leaves constant says nothing about the classes.
     units = np.array([x.mean(0, dtype=float), np.where(spreads > 0, spreads, np.finfo(np.float32).max)], np.float32)

@@ -242,3 +242,9 @@ def test_checked_predictions_are_added_under_their_own_labels(tmp_path):
     queries = write_csv(tmp_path / "q.csv", text=[*tickets(1, 1)[0], "zzz"], category=["urgent"] * 4)
     assert jfsl.predict(tmp_path / "m", queries, tmp_path / "p.csv", reject=0.05)["label"][-1] == "none of these"
     assert jfsl.fit(tmp_path / "p.csv", tmp_path / "m", add=True).classes == tuple(sorted(TOPICS))
+
+
+def test_a_head_that_looks_at_directions_gets_centred_columns():
+    y = np.arange(20) % 2
+    x = (1 + y[:, None]) * np.array([[10.0, 10]]) + np.random.default_rng(0).normal(size=(20, 2))
+    assert jfsl.fit((x, y), method="r2d2").review.accuracy == 1
