@@ -37,10 +37,11 @@ def main() -> None:
         settings = {"shot": 1, "train_shot": 3, "train_query": 5, "test_episodes": 0, "progress": False} | SETS[name]
         model = jfsl.train(data, folder, options=COSINE, resume=folder.exists(), **settings).model
         methods = {
+            "`kernel-ridge`, with names": {"encoder": settings["encoder"], "method": "kernel-ridge", "names": True},
+            "`kernel-ridge`": {"encoder": settings["encoder"], "method": "kernel-ridge"},
             "adapter, cosine `protonet`, with names": {"model": model, "names": True, "options": {"name_weight": 3}},
             "adapter, cosine `protonet`": {"model": model},
             "adapter, `r2d2`": {"model": model, "method": "r2d2"},
-            "`kernel-ridge`, with names": {"encoder": settings["encoder"], "method": "kernel-ridge", "names": True},
             "plain `protonet`": {"encoder": settings["encoder"]},
         }
         rows = [
