@@ -56,7 +56,7 @@ def test_a_model_is_scored_on_seen_classes_only_when_told_to(run, caplog):
 def test_options_reach_the_methods_that_have_them():
     options = {"distance": "cosine", "matching.scale": 3}
     results = jfsl.evaluate(DATA, method="protonet,matching", options=options, **SMALL).results
-    assert results[0].options == {"distance": "cosine", "scale": None}
+    assert results[0].options == {"distance": "cosine", "scale": None, "name_weight": 0}
     assert results[1].options["scale"] == 3
 
 

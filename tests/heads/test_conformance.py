@@ -223,7 +223,7 @@ def test_values_and_gradients_are_finite(subject, trouble):
 def test_constant_features_score_chance(subject):
     ones = functools.partial(np.ones_like, subject.support.features)
     scores = subject.scores(subject.support._replace(features=ones()), subject.query._replace(features=ones()))
-    assert (scores.argmax(1) == subject.targets.argmax(1)).mean() == pytest.approx(1 / WAY)
+    assert_close(scores, np.tile(scores[:1], (QUERIES, 1)))  # Only rounding tells the queries apart.
 
 
 def test_new_statistics_have_the_shapes_of_the_old(subject):

@@ -47,8 +47,8 @@ def test_lrd2_takes_newton_steps_to_the_optimum(width):
     support, queries = draw((width,))
     weights = np.transpose([text_oracles.logistic(support, y, 0.1, 2) for y in ONE_HOT.T])
     assert_close(untrained(heads.lrd2(steps=2), support, UNEVEN, queries), queries @ weights)
-    best = LogisticRegression(C=10, fit_intercept=False, tol=1e-9).fit(support, ONE_HOT[:, 0]).coef_[0]
-    assert_close(untrained(heads.lrd2(steps=12), support, UNEVEN, queries)[:, 0], queries @ best, 1e-3)
+    best = LogisticRegression(fit_intercept=False, tol=1e-9).fit(support, ONE_HOT[:, 0]).coef_[0]
+    assert_close(untrained(heads.lrd2(ridge=1.0, steps=12), support, UNEVEN, queries)[:, 0], queries @ best, 1e-3)
 
 
 CROSSES = {
