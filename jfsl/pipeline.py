@@ -73,7 +73,7 @@ def check_texts(dataset: Dataset, lexicon: Lexicon | None) -> None:
         untagged = np.array([not have_entities([text]) for text in dataset.x])
         faults["the model expects <e1>...</e1> and <e2>...</e2>, but they are missing from {}."] = untagged
     for message, faulty in faults.items():
-        if places := [dataset.inputs[i] for i in np.flatnonzero(faulty) if dataset.x[i]]:
+        if places := [dataset.inputs[i] for i in np.flatnonzero(faulty).tolist() if dataset.x[i]]:
             log.warning(f"{dataset.source}: {message.format(some(places, 3))}")
 
 
