@@ -48,7 +48,7 @@ def dr_proto(*, cross: str | Cross = "gate", tau: float = 1.0, iterations: int =
         iterations: rounds of routing.
         scale: by default it is learned, from 10. The paper's is 1.
 
-    The head of DRP-SLDA (Journal of Data Acquisition and Processing, 2022, issue 3), reconstructed from its prose.
+    The head of DRP-SLDA (Journal of Data Acquisition and Processing, 2022, no. 3), reconstructed from its prose.
     """
     if not callable(cross):
         check_choice("cross", cross, CROSSES)

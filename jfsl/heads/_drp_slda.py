@@ -101,7 +101,7 @@ def drp_slda(
         ridge_statistic: let attention see the t(w) of `signatures` too.
         vote: add a learned multiple of sum_i alpha_i P(k | w_i) to class k's score.
 
-    Journal of Data Acquisition and Processing, 2022, issue 3. The equations are reconstructed from its prose. The last
+    Journal of Data Acquisition and Processing, 2022, no. 3. The equations are reconstructed from its prose. The last
     three options are changes to the method.
     """
     dropped = (ablation or "n").lower()
