@@ -106,6 +106,11 @@ class Spec:
         return entry is not None and (entry.reads_words or registry.holds(entry.owns_encoder_with, dict(self.options)))
 
     @property
+    def wraps_encoder(self) -> bool:
+        """Whether the head runs an encoder that was given to it. One that owns the identity runs none."""
+        return self.owns_encoder and self.encoder != "identity"
+
+    @property
     def takes_names(self) -> bool:
         """Whether the head is given the classes' names. With `names` off, they serve classes without examples."""
         options = dict(self.options)

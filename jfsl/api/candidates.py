@@ -52,7 +52,7 @@ class Candidate:
                 f"The encoder {spec.encoder_name} needs training. Run `jfsl train DATA --encoder "
                 f"{spec.encoder_name} --out DIR`, then give --model DIR."
             )
-        if self.model and spec.owns_encoder and spec.encoder != "identity":
+        if self.model and spec.wraps_encoder:
             raise InputError(
                 f"{spec.method_name} changes its encoder, so it cannot run on another model's. Train it with `jfsl "
                 f"train DATA --method {spec.method_name} --out DIR`."
@@ -94,7 +94,7 @@ def _on_model(model: Model | Fitted, method: Method, options: dict[str, Any]) ->
             remedy = f"Only {some(free)} may change." if free else "Leave out --set."
             raise InputError(f"{where} has a trained head, so its options are fixed. {remedy}")
         return Candidate(changed, model)
-    if spec.owns_encoder and (spec.encoder != "identity" or model.preprocessing.as_words):
+    if spec.wraps_encoder or (spec.owns_encoder and model.preprocessing.as_words):
         raise InputError(f"The encoder of {where} is part of its head, so no other method can use it.")
     encoder_options = {f"encoder.{name}": value for name, value in spec.encoder_options}
     return Candidate(Spec.of(method, spec.encoder, encoder_options | options), model)

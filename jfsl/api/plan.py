@@ -109,9 +109,8 @@ def _check(plan: Plan, tested: bool) -> None:
     jax.eval_shape(lambda: augment(jax.random.key(0), jax.numpy.zeros(dataset.preprocessing.shape)))
 
 
-def _read(request: Request, method: str | Head, earlier: Mapping[str, Any] | None) -> Dataset:
-    """The data, in the form of any earlier run."""
-    words = isinstance(method, str) and method in registry.METHODS and registry.METHODS[method].reads_words
+def _read(request: Request, words: bool, earlier: Mapping[str, Any] | None) -> Dataset:
+    """The data, in the form of any earlier run. With `words`, the method reads them."""
     if not earlier:
         return read_for(request.data, request.encoder, request.precision, words=words)
     form = Preprocessing(**earlier["preprocessing"])
@@ -161,7 +160,8 @@ def make_plan(request: Request, folder: Path | None, run: store.Saved | None, in
     name = method or (earlier["method"] if earlier else "protonet")
     entry = registry.METHODS.get(name) if isinstance(name, str) else None
     recipe = _recipe(request.settings, saved["training"]["recipe"] if saved else entry.settings if entry else {})
-    dataset = _read(request, name, earlier)
+    words = bool(entry and entry.reads_words)
+    dataset = _read(request, words, earlier)
     form = dataset.preprocessing
     if init:
         method, encoder = method or init.spec.method, encoder or init.spec.encoder
@@ -173,13 +173,13 @@ def make_plan(request: Request, folder: Path | None, run: store.Saved | None, in
         spec = saved_spec(earlier, folder, method, encoder, options)
     else:
         spec = Spec.of(name, encoder or _usual_encoder(dataset, name, options), options)
-    reads = (entry and entry.reads_words) or getattr(registry.ENCODERS.get(spec.encoder_name), "reads_words", False)
-    if earlier and isinstance(spec.encoder, str) and form.as_words != bool(reads):
+    reads = words or getattr(registry.ENCODERS.get(spec.encoder_name), "reads_words", False)
+    if earlier and isinstance(spec.encoder, str) and form.as_words != reads:
         raise InputError(
             f"The earlier run {'read' if form.as_words else 'did not read'} single words, so {spec.method_name} on "
             f"{spec.encoder_name} cannot go on from it. Keep its method and encoder, or start without it."
         )
-    if spec.owns_encoder and spec.encoder != "identity" and not saved and "val_episodes" not in request.settings:
+    if spec.wraps_encoder and not saved and "val_episodes" not in request.settings:
         recipe = dataclasses.replace(recipe, val_episodes=_VAL_EPISODES_WITHOUT_CACHE)
 
     inherited = set(saved["inherited"] if saved else init.seen if init else ()) | set(dataset.seen)

@@ -68,4 +68,5 @@ def test_data_that_cannot_fill_an_episode_is_refused(sizes):
 def test_the_answer_is_the_best_class_and_masked_queries_do_not_count():
     task, scores = classification(2, 1, 1), np.array([[0, 1.0], [2, 1], [0, 3]])
     assert task.answer(scores).tolist() == [1, 0, 1]
-    assert task.metrics(scores, np.eye(2)[[1, 1, 0]], np.array([True, True, False]))["accuracy"] == 0.5
+    metrics = task.metrics(scores, np.eye(2)[[1, 1, 0]], np.array([True, True, False]))
+    assert metrics == {"accuracy": 0.5, "precision": 0.5, "recall": 0.25, "f1": np.float32(1 / 3)}
