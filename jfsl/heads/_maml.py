@@ -30,8 +30,9 @@ def _batch_statistics(encoder: Encoder, variables: Variables, support: Support, 
         running = jax.tree.map(lambda leaf: jnp.full_like(leaf, value), variables["batch_stats"])
         return encoder.apply(variables | {"batch_stats": running}, support.features, support.mask, context)[1]
 
-    decays = jax.lax.stop_gradient(jax.tree.map(jnp.subtract, moved(1), moved(0)))
-    return jax.tree.map(lambda share, decay: share / (1 - decay), moved(0), decays)
+    shares = moved(0)
+    decays = jax.lax.stop_gradient(jax.tree.map(jnp.subtract, moved(1), shares))
+    return jax.tree.map(lambda share, decay: share / (1 - decay), shares, decays)
 
 
 def maml(
