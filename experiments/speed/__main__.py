@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 
 from experiments.report import machine
-from experiments.speed import classifying, concepts, evaluation, iterative, training, words
+from experiments.speed import classifying, concepts, evaluation, iterative, limits, training, words
 
-BENCHMARKS = {"evaluation": evaluation.speed, "rates": evaluation.rates, "memory": evaluation.memory}
+BENCHMARKS = {"limits": limits.table}
+BENCHMARKS |= {"evaluation": evaluation.speed, "rates": evaluation.rates, "memory": evaluation.memory}
 BENCHMARKS |= {"conv4": training.conv4, "training": training.others, "bench": iterative.bench}
 BENCHMARKS |= {"processes": evaluation.processes}
 BENCHMARKS |= {"embedding": classifying.embedding, "fitting": classifying.fitting, "classes": classifying.many_classes}
