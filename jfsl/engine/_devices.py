@@ -106,8 +106,9 @@ def laid_out(tree: PyTree[Array], mesh: Mesh | None, shared_out: bool) -> PyTree
     return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh, _SHARED_OUT if shared_out else _WHOLE))
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def lanes() -> int:
+    """How many calls this process can usefully have under way."""
+    return (os.process_cpu_count() or 1) if on_cpu() else 2 * jax.local_device_count()
 
 
 def in_threads(program: Callable[[Any], Any], arguments: Iterable[Any], most: int) -> Iterator[Any]:
@@ -117,12 +118,11 @@ def in_threads(program: Callable[[Any], Any], arguments: Iterable[Any], most: in
     different threads side by side. On an accelerator, a second call hides the first one's transfers.
     """
     remaining = iter(arguments)
-    count = min(most, _cores() if on_cpu() else 2 * jax.local_device_count())
+    count = min(most, lanes())
 
     def call(argument: Any) -> Any:
         return jax.device_get(program(argument))
 
-    yield from map(call, itertools.islice(remaining, 1))  # The first call compiles, and does so alone.
     with ThreadPoolExecutor(count) as pool:
         pending = collections.deque(pool.submit(call, argument) for argument in itertools.islice(remaining, count))
         while pending:

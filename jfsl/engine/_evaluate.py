@@ -77,23 +77,24 @@ def _on_one_device(job: _Job, arrays: _Arrays, share: tuple[Int[Array, " 1"], Py
 
         def run(head: heads.Head) -> Float[Array, "Q N"]:
             variables = head.init(init_keys(0)[1], support) if weights.head is None else weights.head
+            head = heads.for_ranking(head) if job.task.only_ranks and job.stream != "val" and not job.traced else head
             return heads.run(head, variables, support, query, Context(key, weights.shared)).scores
 
         return run(job.head) if variants is None else jax.vmap(lambda options: run(job.head(**options)))(variants)
 
-    def measure(scores: Float[Array, "Q N"], episode: Episode) -> dict[str, Array]:
-        _, query, targets = episode
+    def measure(scores: Float[Array, "Q N"], key: PRNGKeyArray) -> dict[str, Array]:
+        _, query, targets = job.task.sample(key, index)  # Targets that all episodes share are then made once.
         metrics = job.task.metrics(scores, targets, query.mask)
         if job.stream == "val":
             metrics["loss"] = job.head.loss(scores, targets, query.mask)
-        sound = jnp.isfinite(jnp.where(query.mask[:, None], scores, 0)).all()
+        sound = jnp.isfinite(jnp.where(query.mask, (0 * scores).sum(1), 0).sum())
         return {name: jnp.where(sound, value, jnp.nan) for name, value in metrics.items()}
 
     places = jnp.arange(job.chunk)
     sample_keys, head_keys = episode_keys(seed, job.stream, first + places)
     episodes = jax.vmap(job.task.sample, (0, None))(sample_keys, index)
     scores = jax.lax.map(score, (episodes, head_keys, places), batch_size=job.group if job.group > 1 else None)
-    values = jax.vmap(measure if variants is None else jax.vmap(measure, (0, None)))(scores, episodes)
+    values = jax.vmap(measure if variants is None else jax.vmap(measure, (0, None)))(scores, sample_keys)
     classes = jnp.where(episodes.support.class_mask, episodes.support.class_ids, -1)
     return values, classes, (episodes, scores) if job.traced else None
 
@@ -104,11 +105,13 @@ def _chunk(job: _Job, arrays: _Arrays, shares: tuple[Int[Array, " devices"], PyT
 
 
 def _layout(values: int, episodes: int, most: int) -> tuple[int, int]:
-    """Episodes in a chunk and in a group, for episodes of so many values. All chunks are about equally full."""
+    """Episodes in a chunk and in a group, for episodes of so many values. All cores get equally many."""
     room = _VALUES_PER_CHUNK if devices.on_cpu() else devices.memory() // 64
     most = int(np.clip(room // values, 1, min(episodes, most)))
-    chunks = math.ceil(episodes / most)
-    group = int(np.clip(_VALUES_PER_GROUP // values, 1, most)) if devices.on_cpu() else math.ceil(episodes / chunks)
+    lanes = min(devices.lanes(), episodes) if devices.on_cpu() else 1
+    chunks = lanes * math.ceil(episodes / (lanes * most))
+    most = math.ceil(episodes / chunks)
+    group = int(np.clip(_VALUES_PER_GROUP // values, 1, most)) if devices.on_cpu() else most
     return group * math.ceil(episodes / (chunks * group)), group
 
 

@@ -28,6 +28,11 @@ class Task(NamedTuple):
     goal: str  # the metric by which validation chooses
     sign: int = 1  # -1 if the lowest is the best
 
+    @property
+    def only_ranks(self) -> bool:
+        """Whether the metrics depend on nothing but the order of each query's scores."""
+        return self.metrics is _metrics
+
 
 def _best_class(scores: Float[Array, "Q N"]) -> Int[Array, " Q"]:
     return scores.argmax(-1)
@@ -35,9 +40,10 @@ def _best_class(scores: Float[Array, "Q N"]) -> Int[Array, " Q"]:
 
 def _metrics(scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]) -> dict[str, Array]:
     """Accuracy; and precision, recall and F1 as means over the classes. A class never answered has precision 0."""
-    answers = (_best_class(scores)[:, None] == jnp.arange(targets.shape[1])[None]) & mask[:, None]
-    targets = jnp.where(mask[:, None], targets, 0)
-    right, given, true = (answers * targets).sum(0), answers.sum(0, dtype=targets.dtype), targets.sum(0)
+    answers, asked = _best_class(scores), mask.astype(targets.dtype)
+    hits = jnp.take_along_axis(targets, answers[:, None], 1, mode="promise_in_bounds")[:, 0]
+    right, given = (jnp.bincount(answers, each, length=targets.shape[1]) for each in (asked * hits, asked))
+    true = asked @ targets
     shares = {"precision": (right, given), "recall": (right, true), "f1": (2 * right, given + true)}
     means = {
         name: (part / jnp.maximum(whole, 1)).mean(where=given + true > 0) for name, (part, whole) in shares.items()

@@ -1,6 +1,6 @@
 """Few-shot methods as pure functions of one episode, and the equations that they are made of."""
 
-from jfsl.heads._base import Head, Output, no_variables, run
+from jfsl.heads._base import Head, Output, for_ranking, no_variables, run
 from jfsl.heads._clustering import pt_map, soft_kmeans
 from jfsl.heads._comet import comet, concept_distances, masked_distances
 from jfsl.heads._dr_proto import cross_features, dr_proto, label_routing
@@ -75,6 +75,7 @@ __all__ = [
     "feat",
     "finetune",
     "flatten",
+    "for_ranking",
     "held_out_scores",
     "induction",
     "init_full_context",

@@ -1,5 +1,6 @@
 """The one interface that every method has."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -49,3 +50,19 @@ def no_variables(key: PRNGKeyArray, support: Support) -> Variables:
 def run(head: Head, variables: Variables, support: Support, query: Query, context: Context) -> Output:
     """Adapt to the support, then score the queries."""
     return head.score(variables, head.adapt(variables, support, context), query, context)
+
+
+@dataclasses.dataclass(frozen=True)
+class Shortened:
+    """A head's `score`, with a `shorter` form that leaves out a constant for each query, and so ranks alike."""
+
+    whole: Callable[[Variables, Any, Query, Context], Output]
+    shorter: Callable[[Variables, Any, Query, Context], Output]
+
+    def __call__(self, variables: Variables, state: Any, query: Query, context: Context) -> Output:
+        return self.whole(variables, state, query, context)
+
+
+def for_ranking(head: Head) -> Head:
+    """The cheapest head that puts each query's classes in the same order."""
+    return head._replace(score=head.score.shorter) if isinstance(head.score, Shortened) else head

@@ -61,10 +61,10 @@ def _squares(x: Float[Array, "m d"]) -> Float[Array, " m"]:
     return jnp.einsum("md,md->m", x, x, precision=jax.lax.Precision.HIGHEST)
 
 
-def squared_distances(
+def distance_terms(
     a: Float[Array, "m d"], b: Float[Array, "n d"], mask: Bool[Array, " n"] | None = None
-) -> Float[Array, "m n"]:
-    """|a_i - b_j|^2, as one matrix product.
+) -> tuple[Float[Array, "m 1"], Float[Array, "m n"]]:
+    """Two terms whose sum is |a_i - b_j|^2. The first does not depend on j, and the second is one matrix product.
 
     The product is taken around `b`'s first unmasked row, so a large common offset costs no accuracy.
     """
@@ -72,7 +72,14 @@ def squared_distances(
     chex.assert_equal_shape_suffix([a, b], 1)
     centre = jax.lax.stop_gradient(b[0 if mask is None else mask.argmax()])[None]
     a, b = a - centre, b - centre
-    return jnp.maximum(_squares(a)[:, None] - 2 * matmul(a, b.T) + _squares(b)[None], 0)
+    return _squares(a)[:, None], _squares(b)[None] - 2 * matmul(a, b.T)
+
+
+def squared_distances(
+    a: Float[Array, "m d"], b: Float[Array, "n d"], mask: Bool[Array, " n"] | None = None
+) -> Float[Array, "m n"]:
+    """|a_i - b_j|^2, which stays exact under a large common offset. Rows of `b` outside `mask` may hold anything."""
+    return jnp.maximum(jnp.add(*distance_terms(a, b, mask)), 0)
 
 
 def held_out_distances(z: Float[Array, "S d"], targets: Float[Array, "S N"]) -> Float[Array, "S N"]:

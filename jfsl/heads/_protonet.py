@@ -11,7 +11,7 @@ from jfsl.encoders import Variables
 from jfsl.episodes import Context, Query, Support
 from jfsl.errors import InputError, check_choice, check_positive, check_range
 from jfsl.heads import _equations as eq
-from jfsl.heads._base import Head, Output, no_variables
+from jfsl.heads._base import Head, Output, Shortened, no_variables
 
 Distance = Callable[[Float[Array, " d"], Float[Array, " d"]], Float[Array, ""]]
 
@@ -58,6 +58,9 @@ def protonet(*, distance: str | Distance = "euclidean", scale: float | None = No
             return _with_names(means, support, name_weight)
         return _State(means, eq.classes_present(targets))
 
+    def output(distances: Float[Array, "Q N"], state: _State) -> Output:
+        return Output(jnp.where(state.present[None], -factor * distances, eq.MASKED))
+
     def score(variables: Variables, state: _State, query: Query, context: Context) -> Output:
         z = eq.flatten(query.features)
         if callable(distance):
@@ -68,6 +71,11 @@ def protonet(*, distance: str | Distance = "euclidean", scale: float | None = No
             distances = -eq.cosine_similarities(z, state.prototypes)
         else:
             distances = eq.squared_distances(z, state.prototypes, state.present)
-        return Output(jnp.where(state.present[None], -factor * distances, eq.MASKED))
+        return output(distances, state)
 
-    return Head(no_variables, adapt, score, eq.cross_entropy)
+    def without_lengths(variables: Variables, state: _State, query: Query, context: Context) -> Output:
+        return output(eq.distance_terms(eq.flatten(query.features), state.prototypes, state.present)[1], state)
+
+    return Head(
+        no_variables, adapt, Shortened(score, without_lengths) if distance == "euclidean" else score, eq.cross_entropy
+    )
