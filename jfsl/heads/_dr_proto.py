@@ -14,11 +14,12 @@ from jfsl.heads import _equations as eq
 from jfsl.heads._base import Head, Output
 from jfsl.heads._labels import paired
 from jfsl.heads._routing import route, squash
+from jfsl.layers.rowwise import for_each_row
 
 Cross = Callable[[Float[Array, " d"], Float[Array, " d"]], Float[Array, " d"]]
 CROSSES = ("gate", "linear", "product", "dense", "none")
 _WIDEST = 2048  # Beyond it, W is diagonal.
-_VALUES_AT_ONCE = 2**17
+_VALUES_AT_ONCE = 2**14
 
 
 class _State(NamedTuple):
@@ -99,7 +100,7 @@ def dr_proto(
             return jnp.sqrt(jnp.square(vectors - v[None]).sum(1) + 1e-12), evidence
 
         queries = transform(params, eq.flatten(query.features))
-        distances, evidence = jax.lax.map(one, queries, batch_size=max(1, _VALUES_AT_ONCE // state.votes.size))
+        distances, evidence = for_each_row(one, queries, state.votes.size, _VALUES_AT_ONCE)
         scores = -(scale or 10 ** params["log_scale"]) * distances
         return Output(eq.mask_classes(scores, state.targets), evidence)
 

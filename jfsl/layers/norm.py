@@ -31,9 +31,12 @@ def batch_weights(mask: Bool[Array, " batch"]) -> Float[Array, " batch"]:
 
 def batch_moments(x: Float[Array, "batch positions c"], mask: Bool[Array, " batch"]) -> Moments:
     """Mean and variance over all positions of the unmasked examples."""
-    weights = batch_weights(mask)[:, None, None] / x.shape[1]
-    mean = (weights * x).sum((0, 1))
-    return Moments(mean, (weights * jnp.square(x - mean[None, None])).sum((0, 1)))
+
+    def average(values: Float[Array, "batch positions c"]) -> Float[Array, " c"]:
+        return jnp.where(mask[:, None, None], values, 0).sum((0, 1)) * (batch_weights(mask).max() / x.shape[1])
+
+    mean = average(x)
+    return Moments(mean, average(jnp.square(x - mean[None, None])))
 
 
 def gain(norm: Norm, moments: Moments) -> Float[Array, " c"]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jfsl.episodes import Words
+from jfsl.layers.rowwise import for_each_row
 
 POSITION_WIDTH = 10
 _FARTHEST = 40
@@ -27,22 +28,12 @@ def word_vectors(words: Words, shared: Any) -> Float[Array, "... L d"]:
 
 
 def for_each_text(function: Callable[..., Array], words: Words, shared: Any, *arrays: Array) -> Array:
-    """`function(vectors [L, d], *rows of arrays)` for each text.
+    """`function(vectors [L, d], *rows of arrays)` for each text. All texts' vectors would take 100 MB an episode."""
 
-    All texts' vectors together would take 100 MB an episode. A CPU therefore fetches as many as fit its cache, and
-    fetches them again for the gradient.
-    """
-
-    @jax.checkpoint
     def one(rows: tuple[Any, ...]) -> Array:
         return function(word_vectors(rows[0], shared), *rows[1:])
 
-    size = _VALUES_AT_ONCE // (words.ids.shape[1] * words.width)
-    return jax.lax.platform_dependent(
-        (words, *arrays),
-        cpu=lambda rows: jax.lax.map(one, rows, batch_size=size if size > 1 else None),
-        default=jax.vmap(one),
-    )
+    return for_each_row(one, (words, *arrays), words.ids.shape[1] * words.width, _VALUES_AT_ONCE)
 
 
 def weighted_sum(words: Words, weights: Float[Array, "n L"], shared: Any) -> Float[Array, "n d"]:
