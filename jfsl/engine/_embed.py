@@ -16,9 +16,9 @@ from jaxtyping import Array, PyTree
 from jfsl import heads
 from jfsl.encoders import Encoder, identity
 from jfsl.engine import _devices as devices
-from jfsl.engine._learner import Learner, Weights, count_rows, values_per_row
+from jfsl.engine._learner import Learner, Weights, count_rows, values_per_row, work_per_row
 from jfsl.engine._processes import check_alike, gathered, share_of
-from jfsl.episodes import Context, Subsets, Words, as_float
+from jfsl.episodes import Context, as_float
 
 _VALUES_PER_BATCH = {"cpu": 2**17}  # Small enough for the activations to stay in the cache.
 _MOST_STORED = 2**27
@@ -49,11 +49,8 @@ def embed(
     count, budget = count_rows(x), _VALUES_PER_BATCH.get(jax.default_backend(), 2**22)
     mesh, spread, own = devices.mesh_of(jax.local_devices()), jax.local_device_count(), share_of(count)
     weights = devices.replicated(weights._replace(head={}), mesh)
-    budget = budget // 8 if isinstance(x, Words) else budget  # Each stands for a vector.
-    concepts = len(x.members) if isinstance(x, Subsets) else 0  # Each adds to the work and to the features.
-    values = values_per_row(x) * (1 + concepts) if concepts and x.values.ndim > 2 else values_per_row(x) + 4 * concepts
     each = math.ceil(len(own) / spread)
-    batch = int(np.clip(budget // values, 1, min(each, 4096)))
+    batch = int(np.clip(budget // work_per_row(x), 1, min(each, 4096)))
     calls = math.ceil(each / (batch * _BATCHES_PER_CALL))
     size, features = spread * batch * math.ceil(each / (batch * calls)), None
 
@@ -61,9 +58,7 @@ def embed(
         rows = np.arange(first, first + size).clip(max=count - 1).reshape(-1, batch)
         return _encode(encoder, mesh, weights, jax.tree.map(operator.itemgetter(rows), x))
 
-    for first, part in zip(
-        own[::size], devices.in_threads(run, own[::size], 1 if devices.on_cpu() else 2), strict=True
-    ):
+    for first, part in zip(own[::size], devices.in_threads(run, own[::size], 2), strict=True):
         features = devices.written(features, len(own), first - own.start, part)
         if advance:
             advance(min(size, own.stop - first) * count // len(own))
@@ -75,11 +70,11 @@ def outgrows_memory(learner: Learner, weights: Weights, x: PyTree, count: int) -
 
     A vector with many concepts has features many times its own size, which are quick to compute.
     """
-    if not isinstance(x, Subsets) or learner.encoder is identity():
+    if work_per_row(x) == values_per_row(x) or learner.encoder is identity():
         return False
     batches = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, 1, *leaf.shape[1:]), leaf.dtype), x)
     values = values_per_row(_encode.eval_shape(learner.encoder, None, weights, batches))
-    return values > values_per_row(x) and count * values > _MOST_STORED
+    return values > work_per_row(x) and count * values > _MOST_STORED
 
 
 _in_head = functools.lru_cache(maxsize=32)(heads.with_encoders)

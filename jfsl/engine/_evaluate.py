@@ -1,22 +1,23 @@
 """Running a head on many episodes of stored features."""
 
+import dataclasses
 import functools
 import math
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh
-from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
 from jfsl import heads
 from jfsl.engine import _devices as devices
-from jfsl.engine._drawing import BYTES_PER_FETCH, drawn, fetched, in_fetched, sizes
-from jfsl.engine._learner import Weights, episode_keys, init_keys, values_per_row
+from jfsl.engine._chunk import Arrays, Job, Shares, run_chunk
+from jfsl.engine._drawing import BYTES_PER_FETCH, drawn, fetched, sizes
+from jfsl.engine._learner import Weights, values_per_row, work_per_row
 from jfsl.engine._processes import check_alike, gathered, share_of
-from jfsl.episodes import ClassIndex, Context, Episode, Side, Task, Words, gather
+from jfsl.episodes import ClassIndex, Episode, Side, Task
 
 # Episodes are sampled a chunk at a time, which is fastest in bulk. The head is vmapped over a group of them,
 # which on a CPU is fastest while the group's features fit in the cache. On an accelerator, a chunk is one group.
@@ -24,6 +25,7 @@ _VALUES_PER_GROUP = 2**18
 _VALUES_PER_CHUNK = 2**27
 _MOST_PER_CHUNK, _MOST_ON_ACCELERATOR = 1024, 16_384
 _VALUES_AT_ONCE = 2**23  # Larger episodes keep all cores busy by themselves, and need the memory.
+_SECONDS_PER_CALL = 2.0  # Ctrl-C and the progress bar wait for a call, so a slow head gets a part of a chunk.
 _EPISODES_WITH_CLASSES, _TRACED_VALUES = 100_000, 2**23
 
 
@@ -42,83 +44,30 @@ class Scored(NamedTuple):
     trace: Trace | None = None
 
 
-class _Job(NamedTuple):
-    """What a compiled chunk depends on. Sizes are those of one device."""
-
-    head: Any
-    task: Task
-    stream: str
-    traced: bool
-    mesh: Mesh | None
-    chunk: int = 1
-    group: int = 1
+@dataclasses.dataclass
+class _Pace:
+    episodes: float = 0  # a second, in the latest call
 
 
-class _Arrays(NamedTuple):
-    weights: Weights
-    features: PyTree[Array] | None  # None if each chunk brings its own rows
-    side: Side | None
-    rows: ClassIndex
-    seed: Any
-    variants: Mapping[str, Any] | None
-
-
-def _on_one_device(job: _Job, arrays: _Arrays, share: tuple[Int[Array, " 1"], PyTree[Array] | None]) -> tuple[Any, ...]:
-    """The fields of `Scored`, for a chunk from the share's first episode on."""
-    (first,), own_rows = share
-    weights, features, side, index, seed, variants = arrays
-
-    def score(inputs: tuple[Episode, PRNGKeyArray, Array]) -> Float[Array, "*variants Q N"]:
-        episode, key, place = inputs
-        support, query, _ = (
-            gather(episode, features) if own_rows is None else gather(in_fetched(episode, place), own_rows)
-        )
-        support = support._replace(side=jax.tree.map(lambda leaf: leaf[support.class_ids], side))
-
-        def run(head: heads.Head) -> Float[Array, "Q N"]:
-            variables = head.init(init_keys(0)[1], support) if weights.head is None else weights.head
-            head = heads.for_ranking(head) if job.task.only_ranks and job.stream != "val" and not job.traced else head
-            return heads.run(head, variables, support, query, Context(key, weights.shared)).scores
-
-        return run(job.head) if variants is None else jax.vmap(lambda options: run(job.head(**options)))(variants)
-
-    def measure(scores: Float[Array, "Q N"], key: PRNGKeyArray) -> dict[str, Array]:
-        _, query, targets = job.task.sample(key, index)  # Targets that all episodes share are then made once.
-        metrics = job.task.metrics(scores, targets, query.mask)
-        if job.stream == "val":
-            metrics["loss"] = job.head.loss(scores, targets, query.mask)
-        sound = jnp.isfinite(jnp.where(query.mask, (0 * scores).sum(1), 0).sum())
-        return {name: jnp.where(sound, value, jnp.nan) for name, value in metrics.items()}
-
-    places = jnp.arange(job.chunk)
-    sample_keys, head_keys = episode_keys(seed, job.stream, first + places)
-    episodes = jax.vmap(job.task.sample, (0, None))(sample_keys, index)
-    scores = jax.lax.map(score, (episodes, head_keys, places), batch_size=job.group if job.group > 1 else None)
-    values = jax.vmap(measure if variants is None else jax.vmap(measure, (0, None)))(scores, sample_keys)
-    classes = jnp.where(episodes.support.class_mask, episodes.support.class_ids, -1)
-    return values, classes, (episodes, scores) if job.traced else None
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _chunk(job: _Job, arrays: _Arrays, shares: tuple[Int[Array, " devices"], PyTree[Array] | None]) -> tuple[Any, ...]:
-    return devices.on_each_device(functools.partial(_on_one_device, job), job.mesh)(arrays, shares)
+@functools.lru_cache(maxsize=64)
+def _pace_of(job: Job) -> _Pace:
+    return _Pace()
 
 
 def _layout(values: int, episodes: int, most: int) -> tuple[int, int]:
-    """Episodes in a chunk and in a group, for episodes of so many values. All cores get equally many."""
+    """Episodes in a chunk and in a group, for episodes of so many values. All chunks are about equally full."""
     room = _VALUES_PER_CHUNK if devices.on_cpu() else devices.memory() // 64
     most = int(np.clip(room // values, 1, min(episodes, most)))
-    lanes = min(devices.lanes(), episodes) if devices.on_cpu() else 1
-    chunks = lanes * math.ceil(episodes / (lanes * most))
+    chunks = math.ceil(episodes / most)
     most = math.ceil(episodes / chunks)
     group = int(np.clip(_VALUES_PER_GROUP // values, 1, most)) if devices.on_cpu() else most
     return group * math.ceil(episodes / (chunks * group)), group
 
 
-def _within_memory(job: _Job, arguments: Callable[[_Job], tuple[Any, ...]]) -> _Job:
+def _within_memory(job: Job, arguments: Callable[[Job], tuple[Any, ...]]) -> Job:
     """On an accelerator, cut the chunk down until the compiler finds that two of them fit beside the features."""
     while job.chunk > 1 and not devices.on_cpu():
-        analysis: Any = _chunk.lower(job, *arguments(job)).compile().memory_analysis()
+        analysis: Any = run_chunk.lower(job, *arguments(job)).compile().memory_analysis()
         if (excess := 4 * analysis.temp_size_in_bytes / devices.memory()) <= 1:
             break
         size = max(1, int(job.chunk / max(excess, 2)))
@@ -154,38 +103,50 @@ def evaluate(
     mesh, count, own = devices.mesh_of(jax.local_devices()), jax.local_device_count(), share_of(episodes)
     check_alike((features, weights.head, index.rows), "their data or models")
     resident, (s, q, n) = devices.fits(features), sizes(task, index)
-    given = _Arrays(
-        weights._replace(encoder={}), features if resident else None, side, index, np.uint32(seed), variants
-    )
-    arrays: _Arrays = devices.replicated(given, mesh)
+    given = Arrays(weights._replace(encoder={}), features if resident else None, side, index, np.uint32(seed), variants)
+    arrays: Arrays = devices.replicated(given, mesh)
 
-    values, most = (s + q) * values_per_row(features), _MOST_PER_CHUNK if devices.on_cpu() else _MOST_ON_ACCELERATOR
+    most = _MOST_PER_CHUNK if devices.on_cpu() else _MOST_ON_ACCELERATOR
     if not resident:
-        most = int(np.clip(BYTES_PER_FETCH // (4 * values * count), 1, most))
-    if isinstance(features, Words):  # Each stands for much work, so on a CPU a few episodes fill a call.
-        values, most = 32 * values, min(most, 8 if devices.on_cpu() else 256)
-    values += (q * s + 8 * q * n) * max(map(len, (variants or {}).values()), default=1)
+        most = int(np.clip(BYTES_PER_FETCH // (4 * (s + q) * values_per_row(features) * count), 1, most))
+    values = (s + q) * work_per_row(features) + (q * s + 8 * q * n) * max(
+        map(len, (variants or {}).values()), default=1
+    )
 
-    def arguments(job: _Job, first: int = 0) -> tuple[Any, ...]:
-        numbers = range(first, first + count * job.chunk)
-        rows = None if resident else fetched(features, drawn(task, index, seed, numbers, stream))
-        return arrays, (np.array(numbers[:: job.chunk], np.int32), rows)
+    def arguments(job: Job, numbers: range | None = None) -> tuple[Arrays, Shares]:
+        numbers = numbers or range(count * job.chunk)
+        rows, each = (
+            None if resident else fetched(features, drawn(task, index, seed, numbers, stream)),
+            len(numbers) // count,
+        )
+        return arrays, Shares(np.array(numbers[::each], np.int32), np.full(count, each, np.int32), rows)
 
-    job = _Job(head, task, stream, trace > 0, mesh, *_layout(values, math.ceil(len(own) / count), most))
-    job = _within_memory(job, arguments)
+    job = Job(head, task, stream, trace > 0, mesh, *_layout(values, math.ceil(len(own) / count), most))
+    job, pace = _within_memory(job, arguments), _pace_of(job)
     traced = min(trace, max(1, _TRACED_VALUES // ((s + q) * n)))
     lengths = [min(episodes, length) for length in (episodes, _EPISODES_WITH_CLASSES, traced)]  # of `Scored`'s fields
 
-    def run(first: int) -> list[Any]:
-        parts = _chunk(job, *arguments(job, first))
-        return [part if first - own.start < length else None for part, length in zip(parts, lengths, strict=True)]
+    def calls() -> Iterator[range]:
+        first, share = own.start, len(own) / devices.lanes()
+        while first < own.stop:
+            wanted = min(pace.episodes * _SECONDS_PER_CALL, min(share, own.stop - first) / count)
+            size = count * int(np.clip(math.ceil(wanted / job.group) * job.group, job.group, job.chunk))
+            size = size if resident else count * job.chunk
+            yield range(first, first := first + size)
 
-    firsts, results = own[:: count * job.chunk], list[Any]([None] * len(lengths))
-    threads = max(1, _VALUES_AT_ONCE // values) if devices.on_cpu() else 2
-    for first, parts in zip(firsts, devices.in_threads(run, firsts, threads), strict=True):
+    def run(numbers: range) -> tuple[int, int, list[Any]]:
+        began, each, start = time.perf_counter(), len(numbers) // count, numbers.start - own.start
+        parts = zip(run_chunk(job, *arguments(job, numbers)), lengths, strict=True)
+        wanted = jax.device_get([part if start < length else None for part, length in parts])
+        pace.episodes = each / (time.perf_counter() - began)
+        scored = (np.arange(count)[:, None] * job.chunk + np.arange(each)).ravel()
+        return start, min(len(numbers), len(own) - start), jax.tree.map(lambda leaf: leaf[scored], wanted)
+
+    results, threads = list[Any]([None] * len(lengths)), max(1, _VALUES_AT_ONCE // values) if devices.on_cpu() else 2
+    for start, done, parts in devices.in_threads(run, calls(), threads):
         for i, part in enumerate(parts):
-            results[i] = devices.written(results[i], min(lengths[i], len(own)), first - own.start, part)
+            results[i] = devices.written(results[i], min(lengths[i], len(own)), start, part)
         if advance:
-            advance(min(firsts.step, own.stop - first) * episodes // len(own))
+            advance(done * episodes // len(own))
     metrics, classes, kept = (gathered(*pair) for pair in zip(results, lengths, strict=True))
     return Scored(metrics, classes, kept and Trace(*kept))

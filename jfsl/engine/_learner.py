@@ -71,6 +71,11 @@ def values_per_row(x: PyTree) -> int:
     return sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(x))
 
 
+def work_per_row(x: PyTree) -> int:
+    """About how many values an example makes on its way. A kind of example that makes more than it has says so."""
+    return getattr(x, "work", None) or values_per_row(x)
+
+
 def init_weights(
     learner: Learner, x: PyTree[np.ndarray], *, way: int, shot: int, seed: int, shared: Any = None
 ) -> Weights:

@@ -39,6 +39,12 @@ class Subsets:
         return len(self.values)
 
     @property
+    def work(self) -> int:
+        """By which the engine sizes its batches. Each concept has its own copy of an image, but not of a vector."""
+        size, concepts = math.prod(self.values.shape[1:]), len(self.members)
+        return size * (1 + concepts) if self.values.ndim > 2 else size + 4 * concepts
+
+    @property
     def masks(self) -> Float[Array, "J values"]:
         sizes = [len(each) for each in self.members]
         rows, columns = np.repeat(np.arange(1, len(sizes) + 1), sizes), np.concatenate([[], *self.members]).astype(int)

@@ -39,6 +39,11 @@ class Words:
     def mask(self) -> Bool[Array, "texts L"]:
         return self.ids > 0
 
+    @property
+    def work(self) -> int:
+        """By which the engine sizes its batches. Each word stands for a vector, of which few are held at once."""
+        return 16 * self.ids.shape[1]
+
 
 class Side(NamedTuple):
     """What is known of each class beside its examples, such as its name, encoded as an example is."""

@@ -70,3 +70,31 @@ def test_embedding_keeps_the_order_across_batches_and_calls(monkeypatch):
     features = engine.embed(encoder, engine.Weights({"params": None}, {}), X[:71], done.append)
     np.testing.assert_array_equal(features["twice"], 2 * X[:71])
     assert len(done) > 1 and sum(done) == 71
+
+
+def test_a_slow_head_reports_progress_after_each_group_and_gives_the_same_answers(monkeypatch):
+    expected, done = accuracies(50), []
+    monkeypatch.setattr(_evaluate, "_SECONDS_PER_CALL", 0)
+    monkeypatch.setattr(_evaluate, "_VALUES_PER_GROUP", 1500)
+    found = engine.evaluate(HEAD, NO_WEIGHTS, TASK, X, class_index(Y), episodes=50, seed=0, advance=done.append)
+    np.testing.assert_array_equal(found.values["accuracy"], expected)
+    assert done == [3] * 16 + [2]
+
+
+def test_only_metrics_of_ranks_get_scores_without_the_lengths():
+    def nearest(scores, targets, mask):
+        return {"nearest": scores.max()}
+
+    own = engine.evaluate(HEAD, NO_WEIGHTS, TASK._replace(metrics=nearest), X, class_index(Y), episodes=30, seed=0)
+    traced = engine.evaluate(HEAD, NO_WEIGHTS, TASK, X, class_index(Y), episodes=30, seed=0, trace=30)
+    np.testing.assert_allclose(own.values["nearest"], traced.trace.scores.max((1, 2)), rtol=1e-5)
+    np.testing.assert_array_equal(traced.values["accuracy"], accuracies(30))
+    assert (traced.trace.scores < 0).all()
+
+
+def test_a_changed_score_is_not_bypassed_by_the_shorter_form():
+    def farthest(*arguments):
+        return heads.Output(-HEAD.score(*arguments).scores)
+
+    found = engine.evaluate(HEAD._replace(score=farthest), NO_WEIGHTS, TASK, X, class_index(Y), episodes=30, seed=0)
+    assert found.values["accuracy"].mean() < 0.2 < 0.6 < accuracies(30).mean()
