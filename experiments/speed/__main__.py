@@ -11,7 +11,7 @@ from experiments.report import machine
 from experiments.speed import classifying, concepts, evaluation, iterative, limits, training, words
 
 BENCHMARKS = {"limits": limits.table}
-BENCHMARKS |= {"evaluation": evaluation.speed, "rates": evaluation.rates, "memory": evaluation.memory}
+BENCHMARKS |= {"evaluation": evaluation.speed, "rates": evaluation.rates, "growth": evaluation.growth}
 BENCHMARKS |= {"conv4": training.conv4, "training": training.others, "bench": iterative.bench}
 BENCHMARKS |= {"processes": evaluation.processes}
 BENCHMARKS |= {"embedding": classifying.embedding, "fitting": classifying.fitting, "classes": classifying.many_classes}

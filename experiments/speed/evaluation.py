@@ -1,5 +1,6 @@
-"""ProtoNet on stored features: 20 classes of 600 vectors of width 640, in 5-way episodes with 15 queries."""
+"""ProtoNet on stored features. Usually there are 20 classes of 600 vectors of width 640, in 5-way episodes with 15 queries."""
 
+import math
 import os
 import socket
 import statistics
@@ -10,17 +11,21 @@ from pathlib import Path
 import numpy as np
 
 from experiments.report import gpus, markdown
+from experiments.speed.limits import matmul_limit, memory_limit
 from experiments.speed.process import Measured, call, measure
 
 WAY, QUERY = 5, 15
 BATCHED, EASYFSL = "torch_evaluation:batched", "easyfsl_evaluation:protonet"
+# way, shot and width
+SIZES = (2, 1, 64), (5, 1, 640), (5, 5, 640), (5, 50, 640), (5, 5, 4096), (20, 5, 64), (100, 5, 384), (1000, 1, 384)
 
 
-def _write_features(folder: Path) -> Path:
-    rng, y = np.random.default_rng(0), np.repeat(np.arange(20), 600)
-    x = 0.2 * rng.standard_normal((20, 640), np.float32)[y] + rng.standard_normal((len(y), 640), np.float32)
-    np.savez(folder / "features.npz", x=x, y=y)
-    return folder / "features.npz"
+def _write_features(folder: Path, classes: int = 20, each: int = 600, width: int = 640) -> Path:
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(classes), each)
+    x = rng.standard_normal((len(y), width), np.float32)
+    x += 5 / math.sqrt(width) * rng.standard_normal((classes, width), np.float32)[y]
+    np.savez(path := folder / f"features-{classes}-{each}-{width}.npz", x=x, y=y)
+    return path
 
 
 def _jfsl(features: Path, shot: int, episodes: int, cache: str) -> Measured:
@@ -62,24 +67,41 @@ def _row(features: Path, shot: int, episodes: int, turns: int) -> list[str]:
 
 def speed(folder: Path, full: bool) -> str:
     features = _write_features(folder)
-    for shot in (1, 5):
-        _check_same_answers(features, shot)
-    work = [(5, 1000), (5, 10_000), *([(1, 100_000), (5, 100_000), (5, 500_000)] if full else [])]
+    _check_same_answers(features, 5)
+    work = [(5, 1000), (5, 10_000), *([(5, 100_000), (5, 500_000)] if full else [])]
     rows = [_row(features, shot, episodes, turns=3 if full and episodes <= 100_000 else 1) for shot, episodes in work]
     return markdown(["Shot", "Episodes", "jfsl, first / later run", "Hand-batched PyTorch", "easyfsl"], rows)
 
 
 def rates(folder: Path, full: bool) -> str:
-    """Within one process, after a first call."""
-    features, rows = _write_features(folder), []
-    for shot in (1, 5):
-        if full or shot == 5:
-            _check_same_answers(features, shot)
-        ours = call("jfsl_side:rate", features, shot, 4_000_000 if gpus() else 100_000).output
-        batched = call("torch_evaluation:best_batch", features, WAY, shot, QUERY).output[0]
-        peers = batched, call("easyfsl_evaluation:rate", features, shot, 2000).output
-        rows.append([str(shot), f"{ours:,.0f}", *(f"{each:,.0f} ({ours / each:,.1f}x)" for each in peers)])
-    return markdown(["Shot", "jfsl, episodes a second", "Hand-batched PyTorch", "easyfsl"], rows)
+    """Within one process, after a first call. The limit is the slower of reading the rows and multiplying them."""
+    cases = []
+    for way, shot, width in SIZES:
+        classes, read = max(20, way), 4 * way * (shot + QUERY) * width
+        least = max(read / memory_limit(), 2 * way * QUERY * way * width / matmul_limit())
+        features = _write_features(folder, classes, max(12_000 // classes, shot + QUERY), width)
+        cases.append(
+            (
+                features,
+                way,
+                shot,
+                least,
+                max(4, min(int((2 if full else 0.5) / least), 4_000_000 if gpus() else 200_000)),
+            )
+        )
+    work = [(features, way, shot, count) for features, way, shot, _, count in cases]
+    sides = (call(f"{side}:rates", work).output for side in ("jfsl_side", "torch_evaluation", "easyfsl_evaluation"))
+    rows = []
+    for sizes, case, ours, *peers in zip(SIZES, cases, *sides, strict=True):
+        if any(abs(each["accuracy"] - ours["accuracy"]) > 0.001 for each in peers):
+            raise SystemExit(f"{sizes}: on the same episodes, jfsl has {ours} and its peers {peers}.")
+        ratios = (
+            f"{each['rate']:,.{int(each['rate'] < 100)}f} ({ours['rate'] / each['rate']:,.1f}x)" for each in peers
+        )
+        own = f"{ours['rate']:,.{int(ours['rate'] < 100)}f}", f"{ours['rate'] * case[3]:.0%}"
+        rows.append([*(f"{size:,}" for size in sizes), *own, *ratios])
+    header = ["Way", "Shot", "Width", "jfsl, episodes a second", "Of the limit", "Hand-batched PyTorch", "easyfsl"]
+    return markdown(header, rows)
 
 
 def processes(folder: Path, full: bool) -> str:
@@ -93,7 +115,7 @@ def processes(folder: Path, full: bool) -> str:
         def one(number: int) -> float:
             os.sched_setaffinity(0, [cores[number]])  # This thread's, which the process inherits.
             environment = job | {"JFSL_PROCESS": str(number), "JAX_PLATFORMS": "cpu"}
-            return call("jfsl_side:rate", features, 5, episodes, environment=environment).output
+            return call("jfsl_side:rate", features, WAY, 5, episodes, environment=environment).output
 
         with ThreadPoolExecutor(count) as pool:
             return min(pool.map(one, range(count)))
@@ -105,9 +127,24 @@ def processes(folder: Path, full: bool) -> str:
     )
 
 
-def memory(folder: Path, full: bool) -> str:
-    """Both runs compile."""
-    features, counts = _write_features(folder), (1000, 1_000_000 if full else 100_000)
-    peaks = [_jfsl(features, 5, episodes, str(folder / f"cache{episodes}")).megabytes for episodes in counts]
-    rows = [[f"{n:,}", f"{peak:.0f} MB", f"{peak / peaks[0] - 1:+.1%}"] for n, peak in zip(counts, peaks, strict=True)]
-    return markdown(["Episodes", "Peak memory", "Change"], rows)
+def growth(folder: Path, full: bool) -> str:
+    """Whole processes that compile, with each size of the job in turn ten times as large."""
+    usual = {"episodes": 50_000 if full else 20_000, "each": 600, "width": 640, "shot": 5}
+    titles = {None: "The usual job", "episodes": "episodes", "each": "examples", "width": "width", "shot": "shot"}
+    runs = {}
+    for name, title in titles.items():
+        job = {key: size * (10 if key == name else 1) for key, size in usual.items()}
+        features = _write_features(folder, 20, job["each"], job["width"])
+        runs[f"10 times the {title}" if name else title] = _jfsl(
+            features, job["shot"], job["episodes"], str(folder / title)
+        )
+    first = runs[titles[None]]
+    rows = [
+        [
+            title,
+            f"{run.seconds:.1f} s ({run.seconds / first.seconds:.1f}x)",
+            f"{run.megabytes:,.0f} MB ({run.megabytes / first.megabytes:.1f}x)",
+        ]
+        for title, run in runs.items()
+    ]
+    return markdown([f"{usual['episodes']:,} episodes", "Time", "Peak memory"], rows)

@@ -13,28 +13,30 @@ CASES = {
     "laplacianshot": ("LaplacianShot", PLAIN | {"steps": 20, "scale": 1.0, "shift": True}),
     "bd-cspn": ("BDCSPN", PLAIN | {"shift": True}),
     "finetune": ("Finetune", {"steps": 200}),
+    "lrd2": ("LRD2", {"steps": 5}),
 }
 
 
 def speed(folder: Path, full: bool) -> str:
     """Both sides sample their episodes, and have warmed up. The accuracies are from the same episodes."""
-    features, given, rows = folder / "features.npz", folder / "rows.npy", []
+    features, count, rows = folder / "features.npz", 1000 if full else 100, []
     call("jfsl_side:write_birds", features)
-    count = 1000 if full else 300
-    for method, (peer, options) in CASES.items():
-        for shot in (1, 5):
-            ours = call("jfsl_side:iterative", features, method, options, shot, count, given).output
-            theirs = call("easyfsl_evaluation:iterative", features, peer, shot, count, given).output
-            accuracies = " / ".join(f"{100 * each['accuracy']:.2f}" for each in (ours, theirs))
-            rates = f"{ours['rate']:,.0f}", f"{theirs['rate']:,.0f} ({ours['rate'] / theirs['rate']:.0f}x)"
-            rows.append([f"`{method}`", str(options.get("steps", "")), str(shot), accuracies, *rates])
+    work = [(method, options, shot) for method, (_, options) in CASES.items() for shot in (1, 5)]
+    own = call("jfsl_side:iterative", features, work, count).output
+    peers = call(
+        "easyfsl_evaluation:iterative", features, [(CASES[method][0], shot) for method, _, shot in work], count
+    )
+    for (method, options, shot), ours, theirs in zip(work, own, peers.output, strict=True):
+        accuracies = " / ".join(f"{100 * each['accuracy']:.2f}" for each in (ours, theirs))
+        rates = f"{ours['rate']:,.0f}", f"{theirs['rate']:,.0f} ({ours['rate'] / theirs['rate']:.0f}x)"
+        rows.append([f"`{method}`", str(options.get("steps", "")), str(shot), accuracies, *rates])
     return markdown(["Method", "Steps", "Shot", "Accuracy, jfsl / easyfsl", "jfsl, episodes a second", "easyfsl"], rows)
 
 
 def bench(folder: Path, full: bool) -> str:
     """Every untrained head that both libraries have, at their own defaults, at 1 and 5 shots, as whole processes."""
     features, peers = folder / "features.npz", {"protonet": "PrototypicalNetworks", "simpleshot": "SimpleShot"}
-    peers |= {method: peer for method, (peer, _) in CASES.items()}
+    peers |= {method: peer for method, (peer, _) in CASES.items() if method != "lrd2"}
     call("jfsl_side:write_birds", features)
     command = "jfsl", "evaluate", features, "--method", ",".join(peers), "--shot", "1,5", "--episodes", 10_000
     files = "--report", folder / "report.html", "--overwrite", "--json", "--quiet"

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 import jfsl
+from experiments.report import gpus
 from jfsl import engine, store
 from jfsl.api.reading import read_for
 from jfsl.episodes import class_index, classification
@@ -36,36 +37,46 @@ def write_birds(out: str) -> None:
     np.savez(out, x=jfsl.data.unit_rows(np.maximum(birds.x, 0)), y=np.unique(birds.y, return_inverse=True)[1])
 
 
-def iterative(
-    features: str, method: str, options: dict[str, Any], shot: int, episodes: int, out: str
-) -> dict[str, float]:
-    """The accuracy on so many episodes, which are written for a peer, and then the rate on 10,000."""
-    dataset, settings = (
-        jfsl.load_data(features),
-        {"method": method, "options": options, "shot": shot, "progress": False},
-    )
-    np.save(out, episode_rows(dataset.y, (5, shot, 15), "test", episodes))
-    for _ in range(2):  # The first call compiles.
-        began = time.perf_counter()
-        values = jfsl.evaluate(dataset, episodes=10_000, **settings).results[0].values["accuracy"]
-    return {"rate": len(values) / (time.perf_counter() - began), "accuracy": float(values[:episodes].mean())}
+def iterative(features: str, work: list[tuple[str, dict[str, Any], int]], episodes: int) -> list[dict[str, float]]:
+    """For each method, its options and a shot: the accuracy on episodes that are written for a peer, and the rate."""
+    dataset, results, count = jfsl.load_data(features), [], 200_000 if gpus() else 5000
+    for method, options, shot in work:
+        np.save(f"{features}.5.{shot}.npy", episode_rows(dataset.y, (5, shot, 15), "test", episodes))
+        for _ in range(2):  # The first call compiles.
+            began = time.perf_counter()
+            found = jfsl.evaluate(dataset, episodes=count, method=method, options=options, shot=shot, progress=False)
+        accuracy = float(found.results[0].values["accuracy"][:episodes].mean())
+        results.append({"rate": count / (time.perf_counter() - began), "accuracy": accuracy})
+    return results
 
 
-def rate(features: str, shot: int, episodes: int) -> float:
+def rate(features: str, way: int, shot: int, episodes: int) -> float:
     """ProtoNet's episodes a second through `jfsl.evaluate`, once it has compiled."""
     engine.join()
     dataset = jfsl.load_data(features)
     for _ in range(2):
         began = time.perf_counter()
-        jfsl.evaluate(dataset, shot=shot, episodes=episodes, progress=False)
+        jfsl.evaluate(dataset, way=way, shot=shot, episodes=episodes, progress=False)
     return episodes / (time.perf_counter() - began)
+
+
+def rates(work: list[tuple[str, int, int, int]]) -> list[dict[str, float]]:
+    """For each case, the rate, and the accuracy on a few episodes, which are written beside the features."""
+    return [
+        {
+            "accuracy": export_episodes(features, way, shot, 15, -(-500 // way), f"{features}.{way}.{shot}.npy"),
+            "rate": rate(features, way, shot, episodes),
+        }
+        for features, way, shot, episodes in work
+    ]
 
 
 def train(method: str, encoder: str, shape: list[int], sizes: list[int], steps: int, out: str) -> dict[str, Any]:
     """Time the engine's own loop, sampling included. Write its first weights and episodes for a peer."""
     (way, shot, query), rng = sizes, np.random.default_rng(0)
     y = np.repeat(np.arange(2 * way), 2 * (shot + query))
-    x = rng.integers(0, 256, (len(y), *shape), np.uint8) if shape[1:] else rng.standard_normal((len(y), *shape), "f4")
+    x = rng.random((len(y), *shape), "f4") + 0.3 * rng.random((2 * way, *shape), "f4")[y]
+    x = (196 * x).astype(np.uint8) if shape[1:] else x - 0.65
     learner = Spec.of(method, encoder).learner
     weights = engine.init_weights(learner, x, way=way, shot=shot, seed=0)
     np.savez(

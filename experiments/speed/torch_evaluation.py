@@ -4,7 +4,7 @@ It samples by the top k of random numbers, gathers rows with `embedding`, and sc
 """
 
 import functools
-import timeit
+import time
 
 import numpy as np
 import torch
@@ -12,7 +12,12 @@ from torch.nn.functional import embedding
 
 from experiments.speed.torch_device import DEVICE, load
 
-_loaded = functools.cache(load)
+
+@functools.lru_cache(maxsize=1)
+def _loaded(features: str) -> tuple[torch.Tensor, torch.Tensor]:
+    """The features, and each class's rows."""
+    x, y = load(features).values()
+    return x, y.argsort().view(len(y.unique()), -1)
 
 
 @torch.inference_mode()
@@ -20,8 +25,8 @@ def batched(
     features: str, way: int, shot: int, query: int, episodes: int, given: str | None = None, batch: int = 32
 ) -> float:
     """The accuracy on episodes of its own, or on those `given`. Classes must be of one size."""
-    x, y = _loaded(features).values()
-    by_class, labels = y.argsort().view(len(y.unique()), -1), torch.arange(way, device=DEVICE).repeat_interleave(query)
+    x, by_class = _loaded(features)
+    labels = torch.arange(way, device=DEVICE).repeat_interleave(query)
     torch.manual_seed(0)
 
     def sample(count: int) -> torch.Tensor:
@@ -39,13 +44,27 @@ def batched(
     return int(right) / (episodes * way * query)
 
 
-def best_batch(features: str, way: int, shot: int, query: int) -> tuple[float, int]:
+def best_batch(features: str, way: int, shot: int, query: int, episodes: int = 20_000) -> tuple[float, int]:
     """The episodes a second, and the number of them to a batch that is fastest on this machine."""
-    count, sizes = (4096, (8, 16, 32, 64, 128)) if DEVICE == "cpu" else (2**18, (1024, 4096, 16_384, 65_536))
+    values = way * query * max(way, _loaded(features)[0].shape[1])
+    sizes = {max(1, 2**power // values) for power in ((17, 18, 19, 20, 21, 22) if DEVICE == "cpu" else (26, 28, 30))}
 
     def rate(batch: int) -> float:
-        return count / min(
-            timeit.repeat(lambda: batched(features, way, shot, query, count, None, batch), repeat=2, number=1)
-        )
+        count = batch * max(2, episodes // (20 * batch))
+        for each in (batch, count):
+            began = time.perf_counter()
+            batched(features, way, shot, query, each, None, batch)
+        return count / (time.perf_counter() - began)
 
     return max((rate(batch), batch) for batch in sizes)
+
+
+def rates(work: list[tuple[str, int, int, int]]) -> list[dict[str, float]]:
+    """For each case, the accuracy on jfsl's episodes, and the best rate on its own."""
+    return [
+        {
+            "accuracy": batched(features, way, shot, 15, -(-500 // way), f"{features}.{way}.{shot}.npy"),
+            "rate": best_batch(features, way, shot, 15, episodes)[0],
+        }
+        for features, way, shot, episodes in work
+    ]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from experiments.speed.torch_device import DEVICE, load, timed
+from experiments.speed.torch_words import ridge
 
 Arrays = Mapping[str, Tensor]
 
@@ -34,7 +35,11 @@ class ProtoNet(nn.Module):
         if arrays["x"].ndim == 4:
             layers = [each for i in range(4) for each in _block(arrays[f"encoder/params/kernel{i}"], 1, True)]
         else:
-            hidden = (_dense(arrays, f"encoder/params/hidden{i}") for i in range(2))
+            hidden = (
+                _dense(arrays, f"encoder/params/hidden{i}")
+                for i in range(2)
+                if f"encoder/params/hidden{i}/kernel" in arrays
+            )
             layers = [each for layer in hidden for each in (layer, nn.BatchNorm1d(256), nn.ReLU(inplace=True))]
             layers.append(_dense(arrays, "encoder/params/out"))
         self.encoder = nn.Sequential(*layers, nn.Flatten())
@@ -43,6 +48,17 @@ class ProtoNet(nn.Module):
         z = self.encoder(x).view(way, len(x) // way, -1)
         distances = torch.cdist(z[:, shot:].flatten(0, 1), z[:, :shot].mean(1)).square()
         return functional.cross_entropy(-distances, labels)
+
+
+class R2D2(nn.Module):
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__()
+        self.ridge, self.scale = (nn.Parameter(arrays[f"head/params/log_{name}"]) for name in ("ridge", "scale"))
+
+    def forward(self, x: Tensor, way: int, shot: int, labels: Tensor) -> Tensor:
+        x, y = x.unflatten(0, (way, -1)), torch.eye(way, device=DEVICE).repeat_interleave(shot, 0)
+        weights = ridge(x[:, :shot].flatten(0, 1), y, 10**self.ridge)
+        return functional.cross_entropy(10**self.scale * (x[:, shot:].flatten(0, 1) @ weights), labels)
 
 
 class Relation(nn.Module):
@@ -99,6 +115,9 @@ class Maml(nn.Module):
         return functional.cross_entropy(scores, labels)
 
 
+_MODELS = {"protonet": ProtoNet, "r2d2": R2D2, "relation": Relation, "maml": Maml}
+
+
 def step(case: str, method: str, tuning: str) -> dict[str, Any]:
     """`tuning` is "stock"; "channels-last", with cuDNN's search and fused Adam; or "compiled" on top of that."""
     arrays, tuned = load(case), tuning != "stock"
@@ -108,10 +127,10 @@ def step(case: str, method: str, tuning: str) -> dict[str, Any]:
         x = torch.empty(x.permute(0, 3, 1, 2).shape, device=DEVICE, memory_format=layout).copy_(
             x.permute(0, 3, 1, 2) / 255
         )
-    else:
+    elif method != "r2d2":
         x = (x - arrays["encoder/constants/centre"]) / arrays["encoder/constants/spread"]
     torch.backends.cudnn.benchmark = tuned
-    model = {"protonet": ProtoNet, "relation": Relation, "maml": Maml}[method](arrays).to(DEVICE, memory_format=layout)
+    model = _MODELS[method](arrays).to(DEVICE, memory_format=layout)
     optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=tuned or None)
     forward = torch.compile(model) if tuning == "compiled" else model
     labels = torch.arange(way, device=DEVICE).repeat_interleave(size - shot)

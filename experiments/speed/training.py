@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.report import gpus, markdown
+from experiments.report import gpus, markdown, milliseconds
+from experiments.speed.limits import matmul_limit
 from experiments.speed.process import call
 
 
@@ -26,9 +27,18 @@ OTHERS = {
     "Relation, 220 images of 28x28x1": Work("relation", "conv4", (28, 28, 1), (20, 1, 10), 6),
     "MAML, 100 images of 28x28x1": Work("maml", "conv4", (28, 28, 1), (5, 5, 15), 6),
     "ProtoNet on an MLP, 100 vectors of 640": Work("protonet", "mlp", (640,), (5, 5, 15), 1000),
+    "ProtoNet on a linear map, the same": Work("protonet", "linear", (640,), (5, 5, 15), 1000),
+    "The head of R2-D2, the same": Work("r2d2", "identity", (640,), (5, 5, 15), 1000),
 }
 # glibc hands large buffers back to the system, and then pays page faults for them again.
 KEPT_BUFFERS = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), "4000000000")
+
+
+def _conv4_operations(work: Work) -> int:
+    """Those of plain convolutions: forwards, for the kernels, and in all but the first block for the inputs."""
+    (side, _, channels), (way, shot, query) = work.shape, work.sizes
+    products = 2 * side**2 * channels + 3 * 64 * sum((side >> block) ** 2 for block in (1, 2, 3))
+    return 2 * 9 * 64 * products * way * (shot + query)
 
 
 def _cells(case: Path, work: Work, tunings: tuple[str, ...], turns: int, environment: dict[str, str]) -> list[str]:
@@ -44,7 +54,8 @@ def _cells(case: Path, work: Work, tunings: tuple[str, ...], turns: int, environ
             if not np.allclose(theirs["losses"], ours["losses"], rtol=3e-2 if gpus() else 5e-3):
                 raise SystemExit(f"{work}: PyTorch's first losses are {theirs['losses']}, and jfsl's {ours['losses']}.")
     own, *others = (1000 * statistics.median(values) for values in seconds.values())
-    return [f"{own:,.3g} ms" if own < 100 else f"{own:,.0f} ms", *(f"{t:,.4g} ms ({t / own:.2f}x)" for t in others)]
+    share = [f"{1000 * _conv4_operations(work) / own / matmul_limit():.0%}"] if work in CONV4.values() else []
+    return [milliseconds(own), *share, *(f"{milliseconds(each)} ({each / own:.1f}x)" for each in others)]
 
 
 def conv4(folder: Path, full: bool) -> str:
@@ -56,7 +67,7 @@ def conv4(folder: Path, full: bool) -> str:
         for title, work in CONV4.items()
         for note, environment in allocators.items()
     ]
-    return markdown(["Step", "jfsl", *(f"PyTorch, {tuning}" for tuning in tunings)], rows)
+    return markdown(["Step", "jfsl", "Of the limit", *(f"PyTorch, {tuning}" for tuning in tunings)], rows)
 
 
 def others(folder: Path, full: bool) -> str:
