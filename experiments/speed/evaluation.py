@@ -1,4 +1,4 @@
-"""ProtoNet on stored features. Usually there are 20 classes of 600 vectors of width 640, in 5-way episodes with 15 queries."""
+"""ProtoNet on stored features, with 15 queries a class. Usually there are 20 classes of 600 vectors of width 640."""
 
 import math
 import os
