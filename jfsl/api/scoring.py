@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,7 +24,6 @@ from jfsl.results import Result
 
 Sizes = tuple[int, int, int]  # way, shot and query
 _TRACED_EPISODES, _MOST_REPORTED_VALUES = 2000, 2**26
-_PROGRAMS_KEPT = 64  # Each holds hundreds of memory mappings, and XLA aborts at Linux's limit of 65,530.
 
 
 class _Ready(NamedTuple):
@@ -47,7 +45,6 @@ class Scorer:
 
     def __post_init__(self) -> None:
         self._encoded: tuple[Any, PyTree] = None, None
-        self._runs = itertools.count(1)
         self._samplers: dict[Sizes, tuple[Task, ClassIndex]] = {}
 
     def sampler(self, sizes: Sizes) -> tuple[Task, ClassIndex]:
@@ -80,8 +77,6 @@ class Scorer:
 
     def _run(self, ready: _Ready, name: str, sizes: Sizes, **more: Any) -> engine.Scored:
         task, index = self.sampler(sizes)
-        if next(self._runs) % _PROGRAMS_KEPT == 0:
-            jax.clear_caches()
         with bar(self.progress, name, self.episodes, "episodes") as advance:
             settings: dict[str, Any] = {
                 "episodes": self.episodes,

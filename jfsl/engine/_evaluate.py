@@ -21,10 +21,11 @@ from jfsl.episodes import ClassIndex, Episode, Side, Task
 
 # Episodes are sampled a chunk at a time, which is fastest in bulk. The head is vmapped over a group of them,
 # which on a CPU is fastest while the group's features fit in the cache. On an accelerator, a chunk is one group.
-_VALUES_PER_GROUP = 2**18
+_VALUES_PER_GROUP = 2**17
 _VALUES_PER_CHUNK = 2**27
 _MOST_PER_CHUNK, _MOST_ON_ACCELERATOR = 1024, 16_384
 _VALUES_AT_ONCE = 2**23  # Larger episodes keep all cores busy by themselves, and need the memory.
+_PROGRAMS_KEPT = 64  # Each holds hundreds of memory mappings, and XLA aborts at Linux's limit of 65,530.
 _SECONDS_PER_CALL = 2.0  # Ctrl-C and the progress bar wait for a call, so a slow head gets a part of a chunk.
 _EPISODES_WITH_CLASSES, _TRACED_VALUES = 100_000, 2**23
 
@@ -49,15 +50,21 @@ class _Pace:
     episodes: float = 0  # a second, in the latest call
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=_PROGRAMS_KEPT)
 def _pace_of(job: Job) -> _Pace:
+    """Only a job that is new gets here, so this also keeps the count of compiled programs in bounds."""
+    if _pace_of.cache_info().misses % _PROGRAMS_KEPT == 0:
+        jax.clear_caches()
     return _Pace()
 
 
-def _layout(values: int, episodes: int, most: int) -> tuple[int, int]:
-    """Episodes in a chunk and in a group, for episodes of so many values. All chunks are about equally full."""
+def _layout(values: int, held: int, episodes: int, most: int) -> tuple[int, int]:
+    """Episodes in a chunk and in a group, for episodes of so many `values`, of which a chunk has so many `held`.
+
+    All chunks are about equally full.
+    """
     room = _VALUES_PER_CHUNK if devices.on_cpu() else devices.memory() // 64
-    most = int(np.clip(room // values, 1, min(episodes, most)))
+    most = int(np.clip(room // held, 1, min(episodes, most)))
     chunks = math.ceil(episodes / most)
     most = math.ceil(episodes / chunks)
     group = int(np.clip(_VALUES_PER_GROUP // values, 1, most)) if devices.on_cpu() else most
@@ -109,20 +116,20 @@ def evaluate(
     most = _MOST_PER_CHUNK if devices.on_cpu() else _MOST_ON_ACCELERATOR
     if not resident:
         most = int(np.clip(BYTES_PER_FETCH // (4 * (s + q) * values_per_row(features) * count), 1, most))
-    values = (s + q) * work_per_row(features) + (q * s + 8 * q * n) * max(
-        map(len, (variants or {}).values()), default=1
-    )
+    job, copies = Job(head, task, stream, trace > 0, mesh), max(map(len, (variants or {}).values()), default=1)
+    values = (s + q) * work_per_row(features) + (q * s + 8 * q * n) * copies
+    # A CPU works on one group at a time, and of the chunk's other episodes holds their rows and results.
+    held = 64 * (s + q) * copies if devices.on_cpu() and job.answers_suffice and resident else values
+    chunk, group = _layout(values, held, math.ceil(len(own) / count), most)
 
     def arguments(job: Job, numbers: range | None = None) -> tuple[Arrays, Shares]:
         numbers = numbers or range(count * job.chunk)
-        rows, each = (
-            None if resident else fetched(features, drawn(task, index, seed, numbers, stream)),
-            len(numbers) // count,
-        )
+        rows = None if resident else fetched(features, drawn(task, index, seed, numbers, stream))
+        each = len(numbers) // count
         return arrays, Shares(np.array(numbers[::each], np.int32), np.full(count, each, np.int32), rows)
 
-    job = Job(head, task, stream, trace > 0, mesh, *_layout(values, math.ceil(len(own) / count), most))
-    job, pace = _within_memory(job, arguments), _pace_of(job)
+    job = job._replace(chunk=chunk, group=group)
+    pace, job = _pace_of(job), _within_memory(job, arguments)
     traced = min(trace, max(1, _TRACED_VALUES // ((s + q) * n)))
     lengths = [min(episodes, length) for length in (episodes, _EPISODES_WITH_CLASSES, traced)]  # of `Scored`'s fields
 

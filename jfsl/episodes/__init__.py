@@ -4,7 +4,7 @@ from jfsl.episodes._concepts import Concepts, Located, Members, Subsets, feature
 from jfsl.episodes._realistic import realistic
 from jfsl.episodes._sampling import ClassIndex, class_index, draw, grouped_index
 from jfsl.episodes._targets import label_index, label_metrics, multi_label, regression, task_index
-from jfsl.episodes._tasks import Task, all_classes, classification, gather
+from jfsl.episodes._tasks import Task, all_classes, answer_metrics, classification, gather
 from jfsl.episodes._types import (
     Context,
     Episode,
@@ -33,6 +33,7 @@ __all__ = [
     "TextFeatures",
     "Words",
     "all_classes",
+    "answer_metrics",
     "as_float",
     "class_index",
     "classification",

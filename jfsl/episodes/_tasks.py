@@ -13,6 +13,8 @@ from jfsl.episodes._sampling import ClassIndex, draw
 from jfsl.episodes._types import Episode, as_float, query_set, support_set
 from jfsl.errors import InputError
 
+_MANY_CLASSES = 12
+
 
 class Task(NamedTuple):
     """Pure functions of one episode.
@@ -30,17 +32,27 @@ class Task(NamedTuple):
 
     @property
     def only_ranks(self) -> bool:
-        """Whether the metrics depend on nothing but the order of each query's scores."""
-        return self.metrics is _metrics
+        """Whether the metrics are `answer_metrics` of each query's best class."""
+        return self.metrics is _metrics and self.answer is _best_class
 
 
 def _best_class(scores: Float[Array, "Q N"]) -> Int[Array, " Q"]:
-    return scores.argmax(-1)
+    """A CPU's `argmax` is not vectorised, so among many classes it finds the maximum, and then its first place."""
+    way = scores.shape[1]
+
+    def first_maximum() -> Int[Array, " Q"]:
+        places = jnp.where(scores == scores.max(1, keepdims=True), jnp.arange(way, dtype=jnp.float32)[None], way - 1)
+        return places.min(1).astype(int)
+
+    argmax = functools.partial(jnp.argmax, scores, 1)
+    return argmax() if way < _MANY_CLASSES else jax.lax.platform_dependent(cpu=first_maximum, default=argmax)
 
 
-def _metrics(scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]) -> dict[str, Array]:
+def answer_metrics(
+    answers: Int[Array, " Q"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]
+) -> dict[str, Array]:
     """Accuracy; and precision, recall and F1 as means over the classes. A class never answered has precision 0."""
-    answers, asked = _best_class(scores), mask.astype(targets.dtype)
+    asked = mask.astype(targets.dtype)
     hits = jnp.take_along_axis(targets, answers[:, None], 1, mode="promise_in_bounds")[:, 0]
     right, given = (jnp.bincount(answers, each, length=targets.shape[1]) for each in (asked * hits, asked))
     true = asked @ targets
@@ -49,6 +61,10 @@ def _metrics(scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bo
         name: (part / jnp.maximum(whole, 1)).mean(where=given + true > 0) for name, (part, whole) in shares.items()
     }
     return {"accuracy": right.sum() / true.sum(), **means}
+
+
+def _metrics(scores: Float[Array, "Q N"], targets: Float[Array, "Q N"], mask: Bool[Array, " Q"]) -> dict[str, Array]:
+    return answer_metrics(_best_class(scores), targets, mask)
 
 
 @functools.cache  # Equal tasks are one object, so they share one compilation.

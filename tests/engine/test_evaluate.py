@@ -42,7 +42,7 @@ def test_new_seeds_and_features_compile_nothing(compilations):
 
 
 def test_a_million_episodes_run_in_chunks_no_larger_than_a_thousand_do():
-    chunks = [_evaluate._layout(200, episodes, _evaluate._MOST_PER_CHUNK)[0] for episodes in (1000, 10**6)]
+    chunks = [_evaluate._layout(200, 200, episodes, _evaluate._MOST_PER_CHUNK)[0] for episodes in (1000, 10**6)]
     assert chunks[1] <= 1.1 * chunks[0]
 
 
@@ -57,7 +57,7 @@ def test_on_an_accelerator_a_chunk_shrinks_until_it_fits_in_memory(monkeypatch):
     work = HEAD._replace(score=greedy), NO_WEIGHTS, TASK, X, class_index(Y)
     found = engine.evaluate(*work, episodes=200, seed=0, advance=chunks.append)
     np.testing.assert_array_equal(found.values["accuracy"], expected)
-    assert 1 < max(chunks) <= 4 * 2**20 / 288_000 and _evaluate._layout(500, 200, 200) == (200, 200)
+    assert 1 < max(chunks) <= 4 * 2**20 / 288_000 and _evaluate._layout(500, 500, 200, 200) == (200, 200)
 
 
 def test_scores_that_overflow_give_no_accuracy():
@@ -98,3 +98,8 @@ def test_a_changed_score_is_not_bypassed_by_the_shorter_form():
 
     found = engine.evaluate(HEAD._replace(score=farthest), NO_WEIGHTS, TASK, X, class_index(Y), episodes=30, seed=0)
     assert found.values["accuracy"].mean() < 0.2 < 0.6 < accuracies(30).mean()
+
+
+def test_among_many_classes_the_answer_is_the_first_maximum():
+    scores = np.random.default_rng(0).integers(0, 4, (200, 30)).astype(np.float32)
+    np.testing.assert_array_equal(TASK.answer(scores), scores.argmax(1))
