@@ -28,7 +28,7 @@ def split(classes, held):
 
 
 def named(name, x, y, held):
-    return dataclasses.replace(jfsl.load_data((x, y)), source=name, splits=split(list(dict.fromkeys(y)), held))
+    return dataclasses.replace(jfsl.load_data((x, y)), source=name, splits=split(sorted(set(y)), held))
 
 
 def pictures(classes, shape):

@@ -49,7 +49,8 @@ def shortened(words):
     if words[0] == "train":
         narrow = words[1] in ("glyphs", "omniglot", "cub") and not {"--init", "--recipe"} & set(words)
         return [*words, "--episodes=2", "--val-episodes=4", "--test-episodes=4", *["--set=encoder.width=4"] * narrow]
-    return [*words, "--episodes=8"] if words[0] == "evaluate" and "labelled.csv" not in words else words
+    in_episodes = words[0] == "evaluate" and not {"sorter", "--attributes"} & set(words)
+    return [*words, "--episodes=8"] if in_episodes else words
 
 
 @pytest.fixture(scope="module")
