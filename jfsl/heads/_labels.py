@@ -148,8 +148,9 @@ def thresholded(head: Head) -> Head:
         margins = centred.held_out(state) if centred.held_out else held_out_scores(centred, variables, support, context)
         line, centres = _line(margins, sides)
         held_out = jnp.where(abs(margins) < -eq.MASKED / 2, line[:1] * margins + line[1:], margins)
-        # New negatives lie between the held-out ones, which are strangers to a tiny support, and its own.
-        shift = origin + (_negatives(head, variables, inner, support, context) - origin - centres) / 2
+        # New negatives lie between the held-out ones and the support's own: halfway, if a label has one example.
+        share = 0.5 / jnp.maximum(sides[0].sum(0, keepdims=True), 1)
+        shift = origin + share * (_negatives(head, variables, inner, support, context) - origin - centres)
         line = line.at[1:].add(-line[:1] * shift)
         return _State(inner, line, sides.any(1), _decided(held_out, sides.any(1)))
 
