@@ -21,6 +21,7 @@ from jfsl.layers.norm import Moments, gain, normalise
 from jfsl.layers.pool import max_pool
 
 _FEW_CHANNELS = 4
+_WINDOWS = 1400  # A row is cut into parts of at least so many.
 _LARGEST_WINOGRAD_SIDE = 128  # Its transforms are dense, so their cost per pixel grows with the side.
 
 Maps = Float[Array, "h w batch c"]
@@ -48,7 +49,8 @@ def _patch_block(padding: int, arrays: Block, x: Maps, mask: Bool[Array, " batch
     h, w, width = x.shape[0] - 2, x.shape[1] - 2, kernel.shape[-1]
     ones = jnp.broadcast_to(mask[:, None].astype(x.dtype), (h // 2, w // 2, len(mask), 1))
     patches = jnp.concatenate([*(x[i : i + h : 2, j : j + w : 2] for i in range(4) for j in range(4)), ones], -1)
-    patches = patches.reshape(h // 2, -1, patches.shape[-1])
+    cuts = max(n for n in range(1, w // 2 + 1) if w // 2 % n == 0 and (n == 1 or w // 2 // n * len(mask) >= _WINDOWS))
+    patches = patches.reshape(h // 2 * cuts, -1, patches.shape[-1])
     shifted = [jnp.pad(kernel, ((i, 1 - i), (j, 1 - j), (0, 0), (0, 0))) for i in (0, 1) for j in (0, 1)]
     kernels = jnp.stack(shifted).reshape(4, -1, width)
 
