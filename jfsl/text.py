@@ -1,7 +1,6 @@
 """Users' text in a terminal and in a spreadsheet, where it must stay text."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,12 +32,10 @@ def shown(text: str, most: int = 80) -> str:
     return line if len(line) <= most else line[: most - 3] + "..."
 
 
-def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
-
-
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Left-aligned columns, two spaces apart."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(c + " " * (width - _width(c)) for c, width in zip(row, widths, strict=True)) for row in rows)
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(c + " " * (width - cell_len(c)) for c, width in zip(row, widths, strict=True)) for row in rows)
     return "\n".join(line.rstrip() for line in lines)

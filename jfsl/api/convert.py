@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jfsl import engine, registry, store
-from jfsl.data import Preprocessing, Splits
+from jfsl.data import Preprocessing, Splits, label_text
 from jfsl.errors import InputError, check_choice, check_count, log
 from jfsl.model import Model
 from jfsl.pipeline import template
@@ -49,7 +49,7 @@ def _class_names(seen: Iterable[str] | str | os.PathLike[str] | None) -> tuple[s
             seen = Path(seen).expanduser().read_text("utf-8-sig").splitlines()
         except (OSError, UnicodeDecodeError) as error:
             raise InputError(f"Cannot read {seen} ({error}). Give class names in UTF-8, one a line.") from None
-    return tuple(sorted({str(name).strip() for name in (() if seen is None else seen)} - {""}))
+    return tuple(sorted({*map(label_text, () if seen is None else seen)} - {""}))
 
 
 def convert(

@@ -1,19 +1,21 @@
 """Readers, named data sets and class splits. NumPy only: nothing here imports JAX."""
 
-from jfsl.data._arrays import label_text, unit_rows
+from jfsl.data._arrays import unit_rows
 from jfsl.data._carried import columns_of, names_of
 from jfsl.data._concept_files import concept_path, keyword, origin, read_lists
 from jfsl.data._conform import as_pictures
 from jfsl.data._dataset import SEPARATOR, WHOLE, Dataset, objects, ranks_within
 from jfsl.data._download import data_folder
 from jfsl.data._genes import match_lists, without_empty
-from jfsl.data._images import Cropped, picture_bytes, picture_size, read_images
+from jfsl.data._images import picture_bytes, read_images
+from jfsl.data._labels import label_text
 from jfsl.data._language import language, spans_of_words
 from jfsl.data._load import Data, load_data
 from jfsl.data._mapped import Mapped, blocks, column_moments
 from jfsl.data._masks import are_masks, read_masks
 from jfsl.data._names import Descriptions, class_texts, read_descriptions
 from jfsl.data._ngrams import BUCKETS, ngram_vectors
+from jfsl.data._pictures import picture_size
 from jfsl.data._preprocessing import FROM_FILE, TEXTS, Cells, ConceptSet, Preprocessing, Stage, Wording
 from jfsl.data._splits import Splits, SplitsLike, draw_splits, resolve_splits, split_by_groups, unrotated
 from jfsl.data._targets import ONE_TASK, labels_apart
@@ -33,7 +35,6 @@ __all__ = [
     "WHOLE",
     "Cells",
     "ConceptSet",
-    "Cropped",
     "Data",
     "Dataset",
     "Descriptions",

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from jfsl.data._arrays import label_text
-from jfsl.data._columns import FILE_NAMES
+from jfsl.data._column_names import FILE_NAMES
+from jfsl.data._labels import label_text
 from jfsl.errors import InputError
 
 IMAGE_COLUMNS = (*FILE_NAMES, "input", "row")

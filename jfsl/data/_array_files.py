@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from jfsl.data._arrays import from_arrays, labels_for
+from jfsl.data._arrays import from_arrays
 from jfsl.data._damage import parsing
 from jfsl.data._dataset import Dataset
 from jfsl.data._folder import listing
+from jfsl.data._labels import labels_for
 from jfsl.data._mapped import is_large
 from jfsl.errors import InputError, log, some
 

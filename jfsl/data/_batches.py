@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from jfsl.data._arrays import label_text
+from jfsl.data._column_names import find
 from jfsl.data._dataset import Dataset
+from jfsl.data._labels import label_text
 from jfsl.data._preprocessing import Preprocessing
 from jfsl.errors import InputError, some
 from jfsl.source import Source
+from jfsl.text import unguarded
 
 _SMALLEST_BATCH = 10
 _FIELDS = {"batch_column": "batches", "split_column": "groups", "group_column": "owners"}
@@ -22,14 +24,13 @@ def origin_columns(source: Source, like: Preprocessing | None) -> dict[str, str 
 
 def with_origins(dataset: Dataset, frame: Any, source: Source, like: Preprocessing | None) -> Dataset:
     """With the batches and groups in a frame that has the same rows. Only a run's own data needs its groups."""
-    from jfsl.data._columns import find
 
     if like and source.batch_column and not like.batch_column:
         raise InputError("The model was made without centring batches. Leave out --batch-column, or make it anew.")
     names, found = origin_columns(source, like), {}
     for field, (option, name) in zip(_FIELDS.values(), names.items(), strict=True):
         if column := name and find(name, list(map(str, frame.columns))):
-            found[field] = np.array([label_text(cell) for cell in frame[column].astype(object)])
+            found[field] = np.array([label_text(unguarded(cell)) for cell in frame[column].astype(object)])
         elif name and (field == "batches" or getattr(source, option)):
             raise InputError(
                 f"{dataset.source} has no column {name!r}, but {some(frame.columns, 10)}. Name one with "

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from jfsl.data._column_names import FILE_NAMES, LABEL_NAMES, first_among
 from jfsl.data._dataset import BY_ROW, SEPARATOR, Dataset, Reading
-from jfsl.data._folder import listing, read_folder, spelt
+from jfsl.data._folder import listing, read_folder
+from jfsl.data._labels import label_text
 from jfsl.data._splits import Splits, resolve_splits
 from jfsl.data._texts import read_text
 from jfsl.errors import InputError, log, some
@@ -26,7 +28,9 @@ def _parts(paths: Iterable[Path]) -> Parts:
     paths, found = list(paths), {}
     for part, names in _NAMES.items():
         named = re.compile(rf"(meta[-_]?)?({names})", re.IGNORECASE)
-        if matches := [path for path in paths if named.fullmatch(spelt(path.name if path.is_dir() else path.stem))]:
+        if matches := [
+            path for path in paths if named.fullmatch(label_text(path.name if path.is_dir() else path.stem))
+        ]:
             found[part] = matches
     if "train" not in found or len(found) < 2:
         return {}
@@ -98,12 +102,11 @@ def _lone_table(source: Source, reading: Reading, files: list[Path]) -> Path | N
     """The only table, if it has labels and file names. Then the folder beside it is not a class."""
     if reading.queries or len(tables := [path for path in files if path.suffix.lower() in _TABLES]) != 1:
         return None
-    from jfsl.data._columns import FILE_NAMES, LABEL_NAMES
-    from jfsl.data._concept_files import as_frame, column_among
+    from jfsl.data._text_frames import text_frame
 
-    frame = as_frame(tables[0], source)
+    frame = text_frame(tables[0], source)
     labels = [source.label_column] if source.label_column else source.target_columns or LABEL_NAMES
-    return tables[0] if column_among(source.text_columns or FILE_NAMES, frame) and column_among(labels, frame) else None
+    return tables[0] if first_among(source.text_columns or FILE_NAMES, frame) and first_among(labels, frame) else None
 
 
 def _are_counted(names: tuple[str, ...]) -> bool:
@@ -155,7 +158,9 @@ def read_benchmark(source: Source, reading: Reading) -> Dataset | None:
         datasets = {part: read_folder(dataclasses.replace(source, location=p), reading) for part, p in parts.items()}
         return _with_split(_joined(root, parts, datasets), parts, source, reading)
     aside += [path for folder in aside if folder.is_dir() for path in listing(folder)]
-    if (images := _named(folders, "data", "images")) and (lists := _parts(p for p in aside if p.suffix == ".txt")):
+    if (images := _named(folders, "data", "images")) and (
+        lists := _parts(p for p in aside if p.suffix.lower() == ".txt")
+    ):
         return _from_class_lists(source, reading, images[0], lists)
     if len(folders) == 1 and (table := _lone_table(source, reading, files)):
         return dataclasses.replace(_from_tables(source, reading, {"train": table}), parts=None)

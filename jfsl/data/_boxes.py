@@ -12,11 +12,13 @@ import pandas as pd
 from jaxtyping import Float
 
 from jfsl.data._annotations import IMAGE_COLUMNS, cub_root, cub_table, rows_about
-from jfsl.data._concept_files import as_frame, column_among
+from jfsl.data._column_names import first_among
 from jfsl.data._conform import as_pictures
 from jfsl.data._cub import cub_folder
 from jfsl.data._dataset import Dataset, objects
-from jfsl.data._images import Cropped, picture_size
+from jfsl.data._numbers import numbers_in
+from jfsl.data._pictures import Cropped, picture_size
+from jfsl.data._text_frames import text_frame
 from jfsl.errors import InputError, some
 from jfsl.source import OWN_BOXES, Source
 
@@ -57,8 +59,8 @@ def _table(given: Any, source: Source, place: str) -> pd.DataFrame:
         return cub_table(root, _CUB_FILE, ("image", *_SIZED), image="images.txt")
     if not (given.is_file() if isinstance(given, Path) else hasattr(given, "columns")):
         raise InputError(f"--crop {str(given)[:200]} is neither a table of boxes, nor boxes or none.")
-    frame = as_frame(given, source)
-    image, plain = column_among(IMAGE_COLUMNS, frame), {re.sub(r"[ _-]", "", name.lower()): name for name in frame}
+    frame = text_frame(given, source, IMAGE_COLUMNS)
+    image, plain = first_among(IMAGE_COLUMNS, frame), {re.sub(r"[ _-]", "", name.lower()): name for name in frame}
     layout = next((names for names in _LAYOUTS if plain.keys() >= set(names)), None)
     if not (image and layout):
         raise InputError(
@@ -71,8 +73,7 @@ def _table(given: Any, source: Source, place: str) -> pd.DataFrame:
 def _corners(frame: pd.DataFrame, place: str) -> Float[np.ndarray, "rows 4"]:
     """Left, top, right and bottom. NaN where all four cells are blank."""
     cells = frame.iloc[:, 1:].fillna("")
-    corners = np.stack([pd.to_numeric(cells[name].str.replace(",", "."), errors="coerce") for name in cells], 1)
-    corners, blank = corners.astype(float), (cells == "").to_numpy().all(1)
+    corners, blank = numbers_in(cells, place), (cells == "").to_numpy().all(1)
     if not blank.all() and (np.abs(corners[~blank]) <= 1).all() and (corners % 1 > 0).any():
         raise InputError(f"{place}: the boxes' numbers are all at most 1. Give pixels, from the top left corner.")
     if cells.columns[2] in ("w", "width"):

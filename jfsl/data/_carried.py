@@ -6,9 +6,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from jfsl.data._column_names import source_columns
 from jfsl.data._dataset import Dataset
-from jfsl.data._images import uncropped
 from jfsl.data._load import TABLE_SUFFIXES, Data
+from jfsl.data._pictures import uncropped
+from jfsl.data._texts import kind_of
 from jfsl.source import Source
 
 _ROW = re.compile(r"(row|line) \d+( of \w+)?")
@@ -34,12 +36,11 @@ def columns_of(data: Data, dataset: Dataset, features: bool) -> dict[str, list[s
     A lone column of text is left out, as it is the example's name, and unless `features`, so are numeric features.
     """
     source = data if isinstance(data, Source) else Source(data)
-    is_file = isinstance(source.location, str | os.PathLike) and Path(dataset.source).suffix.lower() in TABLE_SUFFIXES
+    is_file = isinstance(source.location, str | os.PathLike) and kind_of(Path(dataset.source)) in TABLE_SUFFIXES
     if not (is_file or hasattr(source.location, "columns")) or not dataset.inputs[0].startswith("row "):
         return {}
-    from jfsl.data._columns import source_columns
     from jfsl.data._table import as_typed
-    from jfsl.data._text_columns import cell_text
+    from jfsl.data._text_frames import cell_text
 
     if dataset.table is not None and not features:
         frame = dataset.table

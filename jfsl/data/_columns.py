@@ -5,22 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 
+from jfsl.data._column_names import IDENTIFIER, LABEL_NAMES, find, source_columns
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
 
-LABEL_NAMES = ("label", "labels", "class", "category", "target", "intent", "标签", "类别", "分类", "class_name")
-FILE_NAMES = ("image", "file", "filename", "file_name", "file name", "image_name", "image_path", "path", "photo")
-# `input` is the column that `predict` and `suggest` write.
-TEXT_NAMES = ("text", "sentence", "utterance", "文本", "input")
-IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|index|idx|row|#)|.*[a-z]I[Dd]|Unnamed: 0(\.\d+)?")
 _LABEL_LIKE = re.compile("|".join((*LABEL_NAMES, "code", "^y$")), re.IGNORECASE)
 _ROWS_TO_TELL = 20
-
-
-def find(name: str, columns: list[str]) -> str | None:
-    """The column of this name, or else the only one that differs from it by letter case."""
-    alike = [column for column in columns if column.casefold() == name.strip().casefold()]
-    return name if name in columns else alike[0] if len(alike) == 1 else None
 
 
 def _counts_rows(cells: pd.Series) -> bool:
@@ -57,11 +47,6 @@ def without_giveaways(source: Source, frame: pd.DataFrame, label: str | None, na
     for name, reason in reasons.items():
         log.warning(f"{source.location}: the column {name!r} is left out as {reason}.")
     return [name for name in names if name not in reasons]
-
-
-def source_columns(features: tuple[str, ...]) -> set[str]:
-    """The columns that these features are read from, casefolded. `z[0]`, `z[1]`, ... come from one column of lists."""
-    return {key.casefold() for name in features for key in (name, name.rpartition("[")[0])}
 
 
 def for_model(source: Source, names: list[str], known: tuple[str, ...], quiet: bool) -> list[str]:

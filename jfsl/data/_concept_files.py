@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from jfsl.data._arrays import label_text, note_lookalikes
+from jfsl.data._column_names import first_among
 from jfsl.data._dataset import WHOLE
+from jfsl.data._folder import listing
+from jfsl.data._labels import label_text, note_lookalikes
 from jfsl.data._texts import read_json, read_text
 from jfsl.errors import InputError, check_count, log, some
 from jfsl.source import Source
@@ -50,7 +52,7 @@ def origin(concepts: Any) -> str:
     """A digest by which a model knows the same concepts again."""
     digest, path = hashlib.sha256(), concept_path(concepts)
     if path:
-        files = sorted(file for file in path.glob("[!.]*") if file.is_file()) if path.is_dir() else [path]
+        files = [file for file in listing(path) if file.is_file()] if path.is_dir() else [path]
         for file in files:
             digest.update(file.read_bytes())
     elif isinstance(concepts, Mapping):
@@ -93,31 +95,11 @@ def _gmt(path: Path, source: Source) -> Lists:
     return lists
 
 
-def as_frame(table: Any, source: Source) -> Any:
-    """A data frame, or a table's file, with every cell as text."""
-    from jfsl.data._frames import read_frame
-    from jfsl.data._text_columns import cell_text
-
-    if isinstance(table, str | os.PathLike):
-        file = Source(Path(table).expanduser(), encoding=source.encoding)
-        table = read_frame(file, lambda columns: columns, (*_CONCEPT_COLUMNS, *_MEMBER_COLUMNS, "name"))
-    if table.columns.duplicated().any():
-        raise InputError(f"The table has more than one column named {some(table.columns[table.columns.duplicated()])}.")
-    cells = table.dropna(how="all").astype(object).map(lambda cell: label_text(cell_text(cell)))
-    return cells[[name for name in cells if cells[name].any() or not str(name).startswith("Unnamed: ")]].rename(
-        columns=str
-    )
-
-
-def column_among(names: Iterable[str], frame: Any) -> str | None:
-    from jfsl.data._columns import find
-
-    return next(filter(None, (find(name, list(frame.columns)) for name in names)), None)
-
-
 def _pairs(table: Any, source: Source) -> Iterator[tuple[str, str]]:
-    frame, place = as_frame(table, source), where(table)
-    concept, member = column_among(_CONCEPT_COLUMNS, frame), column_among(_MEMBER_COLUMNS, frame)
+    from jfsl.data._text_frames import text_frame
+
+    frame, place = text_frame(table, source, (*_CONCEPT_COLUMNS, *_MEMBER_COLUMNS, "name")), where(table)
+    concept, member = first_among(_CONCEPT_COLUMNS, frame), first_among(_MEMBER_COLUMNS, frame)
     if (
         not (concept or member)
         and frame.head(1).map(str.casefold).isin(_CONCEPT_COLUMNS + _MEMBER_COLUMNS).all(axis=None)
@@ -128,7 +110,7 @@ def _pairs(table: Any, source: Source) -> Iterator[tuple[str, str]]:
     if len(others) == 1 and not (concept and member) and (concept or member):
         concept, member = concept or others[0], member or others[0]
     elif bool(concept) != bool(member):
-        either = column_among(_EITHER_COLUMNS, frame)
+        either = first_among(_EITHER_COLUMNS, frame)
         concept, member = concept or either, member or either
     elif not concept and len(others) == 2:  # A concept's name comes again with each of its members.
         concept, member = sorted(others, key=lambda name: len({name, *frame[name]} - {""}))

@@ -2,25 +2,27 @@
 
 import dataclasses
 import os
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
 from jfsl.data._dataset import Dataset, Reading, objects
-from jfsl.data._images import picture_suffixes
+from jfsl.data._labels import label_text
+from jfsl.data._pictures import RAW_SUFFIXES, picture_suffixes
 from jfsl.data._preprocessing import PICTURES, TEXTS
 from jfsl.data._texts import read_text
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
 
-_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"}
+_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r", "$recycle.bin", "system volume information"}
+_EDITS = (".aae", ".xmp")  # what photo programs keep beside a picture
+_TWINS = {".mov", ".mp4", ".json", *RAW_SUFFIXES}  # a live photo's film, an export's notes, and a camera's raw copy
 TEXT_SUFFIXES = {".txt", ".text", ".md", ".eml", ""}
 
 Parts = tuple[str, ...]
 
 
 def is_visible(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name.lower() not in _CLUTTER
+    return not name.startswith((".", "~$")) and name.lower() not in _CLUTTER and not name.lower().endswith(_EDITS)
 
 
 def listing(folder: Path) -> list[Path]:
@@ -41,19 +43,27 @@ def _walk(folder: str, parts: Parts = (), above: frozenset[str] = frozenset()) -
             yield from _walk(entry.path, (*parts, entry.name), above | {real})
 
 
-def spelt(name: str) -> str:
-    """One spelling on every file system: macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", name.strip())
-
-
 def _name(parts: Parts) -> str:
-    return "/".join(map(spelt, parts))
+    return "/".join(map(label_text, parts))
 
 
 def _suffix(parts: Parts) -> str:
     """Of a name such as 49960 or 2024.01, there is none."""
     suffix = Path(parts[-1]).suffix.lower()
     return "" if suffix[1:].isdigit() else suffix
+
+
+def _without_twins(files: dict[Parts, str]) -> dict[Parts, str]:
+    """Leave out what a phone or a camera saves under the name of a photo. `files` has each one's suffix."""
+
+    def key(parts: Parts) -> Parts:
+        return *parts[:-1], parts[-1].partition(".")[0].casefold()
+
+    if _TWINS.isdisjoint(files.values()):
+        return files
+    suffixes = picture_suffixes() - _TWINS
+    photos = {key(parts) for parts, suffix in files.items() if suffix in suffixes}
+    return {parts: suffix for parts, suffix in files.items() if suffix not in _TWINS or key(parts) not in photos}
 
 
 def list_files(
@@ -66,7 +76,7 @@ def list_files(
     A file outside any class gets the label "". A model's depth applies only where it would otherwise be unclear.
     """
     entries = sorted(_walk(str(root)), key=lambda entry: _name(entry[0]).split("/"))
-    everything = {parts: _suffix(parts) for parts, is_folder in entries if not is_folder}
+    everything = _without_twins({parts: _suffix(parts) for parts, is_folder in entries if not is_folder})
     kinds = {"images": picture_suffixes(), "texts": TEXT_SUFFIXES}
     found = {kind: [parts for parts, suffix in everything.items() if suffix in kinds[kind]] for kind in kinds}
     # A few notes among photos, or a few pictures among documents, decide nothing. Captions come one to a photo.

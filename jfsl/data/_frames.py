@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jfsl.data._arrays import label_text
-from jfsl.data._columns import FILE_NAMES, LABEL_NAMES, TEXT_NAMES
+from jfsl.data._column_names import FILE_NAMES, LABEL_NAMES, TEXT_NAMES
 from jfsl.data._damage import parsing
 from jfsl.data._header import FIRST_ROWS, Header, header_among, header_of, names_in
-from jfsl.data._texts import text_file
+from jfsl.data._labels import label_text
+from jfsl.data._texts import kind_of, text_file
 from jfsl.errors import InputError, log
 from jfsl.source import Source
 from jfsl.text import shown
@@ -145,7 +145,7 @@ def _data_rows(path: Path, frame: pd.DataFrame) -> pd.DataFrame:
 def read_frame(source: Source, verbatim: Verbatim, names: Iterable[str | None] = ()) -> pd.DataFrame:
     """Read a table by its suffix. `names` are those that its header may have, beside the usual ones."""
     path, known = Path(source.location), known_names(source, names)
-    suffix = path.suffix.lower()
+    suffix = kind_of(path)
     try:
         with parsing(path):
             if suffix == ".xlsx":

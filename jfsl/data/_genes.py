@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from jfsl.data._arrays import label_text
-from jfsl.data._concept_files import Lists, as_frame, where
+from jfsl.data._concept_files import Lists, where
+from jfsl.data._labels import label_text
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
 
 _VERSION = re.compile(r"^(ens[a-z]*\d+)\.\d+$")
 _LEAST_OVERLAP = 0.2
+_GENE_COLUMNS = ("gene", "gene_symbol", "symbol", "gene name", "gene stable id", "ensembl", "name", "human", "mouse")
 REMEDY = "Name the column of gene names with --gene-column, or give a table of identifiers or orthologs as --gene-map."
 
 Aliases = Mapping[str, Sequence[str]]
@@ -30,7 +31,9 @@ def read_aliases(source: Source) -> Aliases:
     if isinstance(given, Mapping):
         rows = [[label_text(name), label_text(other)] for name, other in given.items()]
     elif hasattr(given, "columns") or (isinstance(given, str | os.PathLike) and Path(given).expanduser().is_file()):
-        frame = as_frame(given, source)
+        from jfsl.data._text_frames import text_frame
+
+        frame = text_frame(given, source, _GENE_COLUMNS)
         if frame.shape[1] < 2:
             raise InputError(f"--gene-map needs two columns of names, but its first row has {some(frame.columns)}.")
         rows = [list(frame.columns), *frame.to_numpy().tolist()]  # A header names no gene, and so does no harm.

@@ -5,7 +5,8 @@ import csv
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from jfsl.data._arrays import label_text
+from jfsl.data._labels import label_text
+from jfsl.text import unguarded
 
 FIRST_ROWS = 30  # that are not blank; the header is among them
 
@@ -18,7 +19,7 @@ class Header(NamedTuple):
 
 
 def names_in(cells: Iterable[object]) -> list[str]:
-    return [label_text(cell) or f"Unnamed: {i}" for i, cell in enumerate(cells)]
+    return [label_text(unguarded(cell)) or f"Unnamed: {i}" for i, cell in enumerate(cells)]
 
 
 def header_among(rows: Iterable[Sequence[object]], known: Collection[str]) -> Header:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jfsl.data._folder import listing, spelt
+from jfsl.data._folder import listing
+from jfsl.data._labels import label_text
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
 
@@ -45,7 +46,7 @@ def _finder(within: Callable[[str], bool]) -> Callable[[str], Path | None]:
     def names(folder: Path) -> dict[str, Path | None]:
         found: dict[str, Path | None] = {}
         for path in listing(folder) if os.path.isdir(folder) else ():  # noqa: PTH112
-            key = spelt(path.name).casefold()
+            key = label_text(path.name).casefold()
             found[key] = None if key in found or not path.is_file() else path
         return found
 
@@ -53,7 +54,7 @@ def _finder(within: Callable[[str], bool]) -> Callable[[str], Path | None]:
         if not within(text):
             return None
         path = Path(text)
-        return path if os.path.isfile(text) else names(path.parent).get(path.name.casefold())
+        return path if os.path.isfile(text) else names(path.parent).get(label_text(path.name).casefold())
 
     return find
 

@@ -7,19 +7,19 @@ from typing import Any
 
 from jfsl import registry
 from jfsl.data._array_files import npy_files, read_arrays
-from jfsl.data._arrays import note_lookalikes
 from jfsl.data._batches import centred_apart
 from jfsl.data._benchmarks import read_benchmark
 from jfsl.data._concept_files import keyword, origin
 from jfsl.data._conform import conform, decoded
 from jfsl.data._dataset import Dataset, Reading
 from jfsl.data._folder import read_folder
-from jfsl.data._images import picture_suffixes
+from jfsl.data._labels import note_lookalikes
 from jfsl.data._masks import are_masks
 from jfsl.data._memory import from_memory
+from jfsl.data._pictures import picture_suffixes
 from jfsl.data._preprocessing import Preprocessing
 from jfsl.data._targets import target_names, values_in, with_labels
-from jfsl.data._texts import clean, read_text
+from jfsl.data._texts import clean, kind_of, read_text
 from jfsl.data._words import check_wording
 from jfsl.errors import InputError, log
 from jfsl.source import NO_BOXES, VALUES, Source
@@ -53,7 +53,7 @@ def _read(source: Source, reading: Reading) -> Dataset:
             log.warning(f"{location} means the named data set. For the folder here, write ./{location}")
         side = like.shape[0] if like and len(like.shape) == 3 else source.image_size
         return registry.resolve(registry.DATASETS[location].reader)(side)
-    source, suffix = dataclasses.replace(source, location=path), path.suffix.lower()
+    source, suffix = dataclasses.replace(source, location=path), kind_of(path)
     if not location or not os.path.exists(path):  # noqa: PTH110  A text given in place of a path may be too long.
         raise InputError(
             f"{str(location)[:200]!r} is neither a path that exists nor a named data set "
@@ -76,7 +76,7 @@ def _read(source: Source, reading: Reading) -> Dataset:
         return dataclasses.replace(from_memory([path], None, source, reading), source=str(path))
     raise InputError(
         f"Cannot read {path}. Give a folder of images or texts, an .npz, .npy or .h5ad file, or a table "
-        f"({' '.join(TABLE_SUFFIXES)})."
+        f"({' '.join(TABLE_SUFFIXES)}). A spreadsheet program can save its own formats as .xlsx."
     )
 
 

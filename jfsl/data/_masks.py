@@ -7,16 +7,18 @@ import numpy as np
 from PIL import Image
 
 from jfsl.data._array_files import arrays_in
-from jfsl.data._arrays import label_text
 from jfsl.data._concept_files import check_names, concept_path, where
-from jfsl.data._images import Shape, painted, picture_suffixes
+from jfsl.data._folder import listing
+from jfsl.data._images import Shape, painted
+from jfsl.data._labels import label_text
+from jfsl.data._pictures import picture_suffixes
 from jfsl.errors import InputError
 
 
 def are_masks(concepts: Any) -> bool:
     """An `.npz` file, a picture, a folder of pictures, or a mapping to arrays of two axes."""
     if path := concept_path(concepts):
-        files = list(path.iterdir()) if path.is_dir() else [path]
+        files = listing(path) if path.is_dir() else [path]
         return path.suffix.lower() == ".npz" or any(file.suffix.lower() in picture_suffixes() for file in files)
     return isinstance(concepts, Mapping) and any(
         getattr(mask, "ndim", 0) >= 2 or (isinstance(mask, list) and any(isinstance(row, list) for row in mask))
@@ -29,7 +31,7 @@ def _arrays(concepts: Any) -> Mapping[Any, Any]:
         return concepts
     if path.suffix.lower() == ".npz":
         return arrays_in(path)
-    files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+    files = listing(path) if path.is_dir() else [path]
     pictures = [file for file in files if file.suffix.lower() in picture_suffixes()]
     return {file.stem: painted(file) for file in pictures}
 

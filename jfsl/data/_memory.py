@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from jfsl.data._arrays import from_arrays, labels_for
+from jfsl.data._arrays import from_arrays
 from jfsl.data._batches import origin_columns
 from jfsl.data._dataset import Dataset, Reading, objects
-from jfsl.data._images import picture_suffixes
+from jfsl.data._labels import labels_for
 from jfsl.data._mapped import Mapped
+from jfsl.data._pictures import picture_suffixes
 from jfsl.data._preprocessing import PICTURES, TEXTS
 from jfsl.data._targets import target_names, values_in
 from jfsl.data._texts import clean, read_text

@@ -3,11 +3,12 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jfsl.data._arrays import label_text
+from jfsl.data._column_names import LABEL_NAMES, find, first_among
+from jfsl.data._labels import label_text
 from jfsl.data._texts import clean, read_json
 from jfsl.errors import InputError, some
 from jfsl.source import Source
@@ -36,31 +37,26 @@ def class_texts(classes: Sequence[str], descriptions: Mapping[str, str]) -> list
     return [": ".join(filter(None, (meaning(name), descriptions.get(name)))) for name in classes]
 
 
-def _from_file(source: Source) -> Iterable[tuple[object, object]] | object:
+def _from_file(source: Source) -> object:
     path = Path(source.location).expanduser()
     if path.suffix.lower() == ".json":
         return read_json(path)
-    from jfsl.data._columns import LABEL_NAMES, find
-    from jfsl.data._frames import read_frame
-    from jfsl.data._text_columns import cell_text
+    from jfsl.data._text_frames import text_frame
 
-    frame = read_frame(
-        Source(path, encoding=source.encoding), lambda columns: columns, (source.label_column, "description")
-    )
-    columns = list(frame.columns)
-    label = next(
-        filter(None, (find(name, columns) for name in (source.label_column or "label", *LABEL_NAMES, "name"))), None
-    )
-    others = [name for name in columns if name != label]
+    frame = text_frame(path, source, (source.label_column, "description"))
+    label = first_among((source.label_column, *LABEL_NAMES, "name"), frame)
+    others = [name for name in frame.columns if name != label]
     text = find("description", others) or (others[0] if len(others) == 1 else None)
     if not label or (others and not text):
         raise InputError(
-            f"{path} needs the columns label and description, but its header has {some(columns) or 'nothing'}."
+            f"{path} needs the columns label and description, but its header has {some(frame.columns) or 'nothing'}."
         )
-    names = [cell_text(cell) for cell in frame[label]]
-    if len(set(names)) < len(names):
-        raise InputError(f"{path} describes {some({name for name in names if names.count(name) > 1})} more than once.")
-    return dict(zip(names, map(cell_text, frame[text]), strict=True)) if text else names
+    names = frame[label]
+    if len(blank := frame.index[names == ""]):
+        raise InputError(f"{path}, row {blank[0]}: the label is blank. Fill it in, or remove the row.")
+    if len(again := names[names.duplicated()].unique()):
+        raise InputError(f"{path} describes {some(again)} more than once. Keep one row for each label.")
+    return dict(zip(names, frame[text], strict=True)) if text else names.tolist()
 
 
 def read_descriptions(given: Descriptions | None) -> dict[str, str]:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jfsl.data._arrays import label_text
 from jfsl.data._dataset import Dataset
+from jfsl.data._labels import label_text
 from jfsl.data._preprocessing import Preprocessing
 from jfsl.data._texts import read_json
 from jfsl.errors import InputError, check_choice, log, some
@@ -45,10 +45,10 @@ def resolve_splits(splits: SplitsLike, dataset: Dataset, origin: str = "The spli
         isinstance(names, str) or not hasattr(names, "__len__") for names in given.values()
     ):
         raise InputError(f'{origin} must look like {{"train": [...], "val": [...], "test": [...]}}.')
-    for key in given:
-        check_choice(f"key in {origin}:", key, Splits._fields)
-
-    listed = {key: {label_text(name) for name in given.get(key, ())} for key in Splits._fields}
+    listed = {key: set[str]() for key in Splits._fields}
+    for key, members in given.items():
+        check_choice(f"key in {origin}:", part := label_text(key).casefold(), Splits._fields)
+        listed[part].update(map(label_text, members))
     counts = Counter(name for names in listed.values() for name in names)
     if twice := sorted(name for name, count in counts.items() if count > 1):
         raise InputError(f"{origin} lists {some(twice)} in more than one part. Keep each class in one.")

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from jfsl.data import _columns
-from jfsl.data._arrays import labels_text
 from jfsl.data._batches import origin_columns, with_origins
+from jfsl.data._column_names import LABEL_NAMES, TEXT_NAMES, find, first_among, source_columns
+from jfsl.data._columns import candidates, for_model, without_giveaways
 from jfsl.data._dataset import Dataset, Reading
 from jfsl.data._frames import known_names, read_frame
 from jfsl.data._header import header_of
+from jfsl.data._labels import labels_text
+from jfsl.data._numbers import as_numbers, check_points, plain_text
 from jfsl.data._preprocessing import Preprocessing
 from jfsl.data._targets import target_names, values_in
 from jfsl.data._text_columns import joined, text_columns
@@ -36,35 +38,15 @@ def _numbers(path: Path, name: str, cells: pd.Series, target: bool = False) -> d
             raise InputError(f"{path}, row {row}, column {name!r}: expected a list of {lengths.iloc[0]} numbers.")
         parts = pd.DataFrame(cells.tolist(), cells.index)
         return {key: v for i in parts for key, v in _numbers(path, f"{name}[{i}]", parts[i]).items()}
-    text = cells.map(str).str.normalize("NFKC").str.replace("\u2212", "-").str.strip().str.lower()
-    text = text.replace({"true": "1", "false": "0"})
-    values = pd.to_numeric(text, errors="coerce")
-    wrong = values.isna() & cells.notna() & ~text.isin(["", "nan", "na", "n/a", "null"])
-    if wrong.any():
-        unlike_a_number = wrong & ~text.str.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?")
-        row = cells.index[unlike_a_number if unlike_a_number.any() else wrong][0]
+    text = plain_text(cells).replace({"true": "1", "false": "0"}).rename(name)
+    values = as_numbers(text, path)
+    if (wrong := np.isnan(values) & ~text.isin(["", "nan", "na", "n/a", "null"]).to_numpy()).any():
+        row = cells.index[wrong][0]
         others = ", leave the column out with --drop-column, or classify its text with --text-column" * (not target)
-        if re.fullmatch(r"[-+\d\s.]*,[\d,.]+", text[row]):
-            others = ": leave out any thousands separator. Decimal commas are read in CSV files with semicolons"
         raise InputError(
             f"{path}, row {row}, column {name!r}: {str(cells[row])[:40]!r} is not a number. Correct it{others}."
         )
-    return {name: values.to_numpy(float, na_value=np.nan)}
-
-
-def _check_points(path: Path, frame: pd.DataFrame, names: list[str]) -> None:
-    """Beside decimal commas, 1.200 may be a thousand and two hundred. Such a column is one that is still text."""
-    unparsed = [name for name in names if isinstance(frame[name].dtype, pd.StringDtype)]
-    if not unparsed or not (frame.select_dtypes(float) % 1 > 0).any(axis=None):
-        return
-    for name in unparsed:
-        cells = frame[name].dropna()
-        pointed = cells[cells.str.contains(".", regex=False)]
-        if len(pointed) and cells.str.fullmatch(r"[-+]?(\d+|[1-9]\d{0,2}\.\d{3})\s*").all():
-            raise InputError(
-                f"{path}, row {pointed.index[0]}, column {name!r}: the point in {pointed.iloc[0]!r} may separate "
-                "thousands or decimals. Write all numbers with one decimal mark, and no thousands separator."
-            )
+    return {name: values}
 
 
 def _is_sheet(columns: list[str]) -> bool:
@@ -90,10 +72,10 @@ def _find_label(source: Source, reading: Reading, columns: list[str]) -> str | N
         return None
     like = reading.like or Preprocessing(())
     remembered = [like.label_column] if like.label_column and not _is_sheet(columns) else []
-    wanted = [source.label_column] if source.label_column else [*remembered, *_columns.LABEL_NAMES]
+    wanted = [source.label_column] if source.label_column else [*remembered, *LABEL_NAMES]
     inputs = [*source.text_columns, *(like.text_columns or ()), *(like.columns or ())]
-    free = [name for name in columns if not _columns.find(name, inputs) and (len(columns) > 1 or not reading.queries)]
-    label = next(filter(None, (_columns.find(name, free) for name in wanted)), None)
+    free = [name for name in columns if not find(name, inputs) and (len(columns) > 1 or not reading.queries)]
+    label = first_among(wanted, free)
     if label is None and not reading.queries and (reading.labelled or source.label_column):
         raise InputError(
             f"{source.location} has no column {source.label_column or 'label'!r}. Its first row, which must be the "
@@ -121,12 +103,12 @@ def _vectors(
     """With a model, only the columns that it names are read, unless they are genes, which may go by other names."""
     path, known = Path(source.location), reading.like.columns if reading.like and not reading.like.cells else None
     if known:
-        names = _columns.for_model(source, names, known, quiet=reading.queries)
+        names = for_model(source, names, known, quiet=reading.queries)
     else:
-        names = _columns.without_giveaways(source, frame, label, names)
+        names = without_giveaways(source, frame, label, names)
     if reading.like and reading.like.cells:  # such as barcodes
         names = [n for n in names if n in reading.like.cells.genes or pd.api.types.is_numeric_dtype(frame[n])]
-    _check_points(path, frame, names)
+    check_points(frame[names], path)
     columns = {key: values for name in names for key, values in _numbers(path, name, frame[name]).items()}
     if not columns:
         needs = f"The model needs {some(known)}." if known else "It needs a column of text, or numeric columns."
@@ -141,13 +123,13 @@ def with_targets(dataset: Dataset, frame: pd.DataFrame, source: Source, reading:
     names = target_names(source, reading.like)
     if not names or reading.queries:
         return dataset
-    found = [_columns.find(name, list(frame.columns)) for name in names]
+    found = [find(name, list(frame.columns)) for name in names]
     if None in found or len(set(found)) < len(found):
         raise InputError(
             f"{dataset.source} needs the targets {some(names)}, once each, but has {some(frame.columns, 10)}. Name "
             "them with --target-column."
         )
-    _check_points(Path(dataset.source), frame, list(filter(None, found)))
+    check_points(frame[list(filter(None, found))], dataset.source)
     columns = [v for name in found for v in _numbers(Path(dataset.source), str(name), frame[name], True).values()]
     return values_in(np.stack(columns, 1), dataset, names)
 
@@ -162,12 +144,10 @@ def from_frame(
         raise InputError(f"{source.location} has more than one column named {some(repeated)}. Rename or remove one.")
     _check_header(source, reading.like, frame)
     label = _find_label(source, reading, list(frame.columns))
-    names = _columns.candidates(source, frame, label, strict=not reading.queries)
+    names = candidates(source, frame, label, strict=not reading.queries)
     inputs = (reading.like and reading.like.columns) or ()
     targets = [name for name in target_names(source, reading.like) if name not in inputs]
-    origins = [
-        _columns.find(name, names) for name in (*origin_columns(source, reading.like).values(), *targets) if name
-    ]
+    origins = [find(name, names) for name in (*origin_columns(source, reading.like).values(), *targets) if name]
     names = [name for name in names if name not in origins]
     texts = text_columns(source, reading.like, frame, names)
     if texts is None or (not texts and reading.labelled):
@@ -189,7 +169,7 @@ def read_table(source: Source, reading: Reading) -> Dataset:
     """Where a model says which columns of the queries are numbers, the others are kept to go with the answers."""
     like, numbers = reading.like, None
     if reading.queries and like and not like.cells and (like.columns or like.content != "numbers"):
-        numbers = _columns.source_columns(like.columns or ())
+        numbers = source_columns(like.columns or ())
 
     def read(verbatim: list[str]) -> pd.DataFrame:
         def kept(columns: list[str]) -> list[str | None]:
@@ -210,9 +190,7 @@ def is_table(source: Source, like: Preprocessing | None, lines: list[str]) -> bo
     known += [*(like.columns or ()), *(like.text_columns or ())] if like else []
     titled = lines if "\t" in lines[-1] else lines[:1]  # Among commas, a title cannot be told from a text.
     separator, (_, header, *_), _ = header_of(titled, {name.casefold() for name in known})
-    if any(_columns.find(name, header) for name in known):
+    if first_among(known, header):
         return True
     even = len(header) > 1 and 2 * sum(line.count(separator) >= len(header) - 1 for line in lines[1:]) > len(lines) - 1
-    return even and (
-        separator == "\t" or any(_columns.find(name, header) for name in (*_columns.LABEL_NAMES, *_columns.TEXT_NAMES))
-    )
+    return even and (separator == "\t" or bool(first_among((*LABEL_NAMES, *TEXT_NAMES), header)))

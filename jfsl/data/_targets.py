@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from jfsl.data._arrays import label_text
 from jfsl.data._dataset import SEPARATOR, Dataset
+from jfsl.data._labels import label_text
 from jfsl.data._preprocessing import Preprocessing
 from jfsl.errors import InputError, log, some
 from jfsl.registry import CLASSES, LABELS, VALUES

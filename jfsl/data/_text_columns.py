@@ -1,9 +1,7 @@
 """Which of a table's columns hold the text, or the paths of pictures."""
 
 import dataclasses
-import datetime
 import itertools
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -12,15 +10,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jfsl.data._columns import FILE_NAMES, IDENTIFIER, TEXT_NAMES, find
+from jfsl.data._column_names import FILE_NAMES, IDENTIFIER, TEXT_NAMES, find, first_among
 from jfsl.data._dataset import Reading, objects
-from jfsl.data._images import picture_suffixes
 from jfsl.data._listed import Entry, listed_files
+from jfsl.data._pictures import picture_suffixes
 from jfsl.data._preprocessing import PICTURES, TEXTS, Preprocessing
+from jfsl.data._text_frames import cell_text
 from jfsl.data._texts import HAN, KANA, clean
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
-from jfsl.text import unguarded
 
 _PROSE = re.compile(rf"\w\W*\s\W*[^\W\d]{{2}}\S*\s+\S|[{HAN}{KANA}\u0e00-\u0e7f]{{4}}")  # three words, or their like
 _SENTENCE = re.compile(rf"(\S+\s+){{3}}\S|[{HAN}{KANA}].{{7}}")
@@ -57,7 +55,7 @@ def _parts_of(frame: pd.DataFrame, whole: str, names: list[str]) -> list[str]:
 def _guess(source: Source, like: Preprocessing | None, frame: pd.DataFrame, names: list[str]) -> list[str] | None:
     strings = {name: _strings(frame[name]) for name in names}
     wanted = like is not None and like.content == "texts"
-    usual = next(filter(None, (find(name, names) for name in TEXT_NAMES)), None)
+    usual = first_among(TEXT_NAMES, names)
     if usual and (wanted or strings[usual] or len(names) == 1 == frame[usual].isna().all()):
         return _parts_of(frame, usual, names) if usual == "input" else [usual]
     prose = [name for name, ts in strings.items() if 2 * sum(bool(_PROSE.search(t[:_START])) for t in ts) > len(ts)]
@@ -106,19 +104,6 @@ def text_columns(source: Source, like: Preprocessing | None, frame: pd.DataFrame
     if like and like.content == "numbers" and not like.pixels:
         return None
     return _guess(source, like, frame, names) if names else []
-
-
-def cell_text(cell: object) -> str:
-    """A cell as it was typed. A spreadsheet's 7.0 is 7."""
-    if isinstance(cell, str):
-        return unguarded(cell)
-    if isinstance(cell, list | dict | np.ndarray):
-        return json.dumps(cell.tolist() if isinstance(cell, np.ndarray) else cell, ensure_ascii=False, default=str)
-    if pd.isna([cell])[0]:
-        return ""
-    if isinstance(cell, datetime.datetime):
-        return str(cell).removesuffix(" 00:00:00")
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
 def _texts(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:

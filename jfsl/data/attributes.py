@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from jfsl.data._arrays import label_text
-from jfsl.data._columns import IDENTIFIER, LABEL_NAMES
-from jfsl.data._concept_files import as_frame, column_among
+from jfsl.data._column_names import IDENTIFIER, LABEL_NAMES, first_among
 from jfsl.data._cub import cub_folder
+from jfsl.data._labels import label_text
+from jfsl.data._numbers import as_numbers, check_points, plain_text
+from jfsl.data._text_frames import text_frame
 from jfsl.data._texts import read_json
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
@@ -51,8 +52,8 @@ def _frame(source: Source, place: str) -> pd.DataFrame:
             given = read_json(path)
     if not ((isinstance(given, str | os.PathLike) and Path(given).is_file()) or hasattr(given, "columns")):
         return _from_mapping(given, place)
-    frame = as_frame(given, source)
-    named = [column for name in ("label", "name", *LABEL_NAMES) if (column := column_among([name], frame))]
+    frame = text_frame(given, source, ["name"])
+    named = [column for name in ("label", "name", *LABEL_NAMES) if (column := first_among([name], frame))]
     if not frame.size or (not named and hasattr(given, "columns") and not isinstance(given.index, pd.RangeIndex)):
         return frame
     first, *others = frame.columns
@@ -63,10 +64,8 @@ def _frame(source: Source, place: str) -> pd.DataFrame:
 
 def _numbers(name: str, cells: pd.Series, place: str) -> Float[np.ndarray, "N columns"]:
     """A column of words has a column for each. Wherever a number is missing or odd, that is refused."""
-    texts = cells.map(label_text).str.casefold()
-    decimal = texts.str.fullmatch(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))").any()  # In 1,450 the comma may group thousands.
-    plain = texts.str.replace(",", ".") if decimal else texts
-    values = pd.to_numeric(plain.replace(_TRUTHS), errors="coerce").to_numpy(float)
+    texts = plain_text(cells)
+    values = as_numbers(texts.replace(_TRUTHS), place)
     if np.isnan(values).any() and texts.str.match(_WORD).all():
         if texts.is_unique and len(texts) > 2:
             log.warning(f"{place}: the column {name!r} is left out, as no two classes share a word of it.")
@@ -91,6 +90,7 @@ def read_attributes(given: Any) -> dict[str, Float[np.ndarray, " a"]]:
         )
     if numbering := [name for name in frame.columns if IDENTIFIER.fullmatch(name)]:
         log.warning(f"{place}: the column {some(numbering)} is left out as an identifier.")
+    check_points(frame, place)
     columns = [_numbers(name, frame[name], place) for name in frame.columns if name not in numbering]
     x = np.hstack([np.zeros((len(frame), 0)), *columns])
     if len(x) < 2 or not np.ptp(x, axis=0).any():

@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from jfsl.data import _columns
-from jfsl.data._arrays import label_text
 from jfsl.data._batches import with_origins
+from jfsl.data._column_names import CELL_LABEL_NAMES, LABEL_NAMES, find, first_among
 from jfsl.data._dataset import Dataset, Reading
 from jfsl.data._expression import Expression, values_of
 from jfsl.data._genes import finder, read_aliases
+from jfsl.data._labels import label_text
 from jfsl.data._preprocessing import Preprocessing
 from jfsl.data._table import with_targets
 from jfsl.data._targets import target_names
@@ -28,7 +28,6 @@ from jfsl.errors import InputError, log, some
 from jfsl.files import write_whole
 from jfsl.source import Source
 
-LABEL_NAMES = ("label", "cell_type", "celltype", "cell_ontology_class", "cell type", "cell.type")
 PREFIX = "jfsl_"
 
 
@@ -87,8 +86,10 @@ def _on_disk(path: Path) -> _Contents:
 
 
 def _in_memory(data: Any) -> _Contents:
+    """anndata keeps `X` as the layer None, unless it stays in its file."""
     found = {name: (matrix, None) for name, matrix in data.obsm.items()}
-    found |= {name: (matrix, data.var) for name, matrix in {**data.layers, "X": data.X}.items() if matrix is not None}
+    layers = {**data.layers, "X": data.X}
+    found |= {name: (matrix, data.var) for name, matrix in layers.items() if name and matrix is not None}
     found |= {"raw": (data.raw.X, data.raw.var)} if data.raw is not None else {}
     genes = {name: var for name, (_, var) in found.items()}
     return _Contents(data.obs.rename(columns=str), genes, lambda name: contextlib.nullcontext(_by_rows(found[name][0])))
@@ -102,9 +103,8 @@ def _cell_names(obs: pd.DataFrame) -> list[str]:
 
 def _labels(obs: pd.DataFrame, source: Source, reading: Reading, place: str) -> tuple[str | None, list[str]]:
     """pandas writes a missing label as "nan" once it is made text."""
-    usual = [reading.like.label_column if reading.like else None, *LABEL_NAMES, *_columns.LABEL_NAMES]
-    wanted = filter(None, [source.label_column] if source.label_column else usual)
-    column = next(filter(None, (_columns.find(name, list(obs.columns)) for name in wanted)), None)
+    usual = [reading.like.label_column if reading.like else None, "label", *CELL_LABEL_NAMES, *LABEL_NAMES]
+    column = first_among([source.label_column] if source.label_column else usual, obs.columns)
     if column is None and not reading.queries and (reading.labelled or source.label_column):
         raise InputError(
             f"{place} has no column {source.label_column or 'cell_type'!r} in obs, but "
@@ -139,7 +139,7 @@ def _layer(contents: _Contents, source: Source, like: Preprocessing | None, plac
 
 def _genes(var: pd.DataFrame, source: Source, like: Preprocessing | None, place: str) -> tuple[str, ...]:
     """The column that is named; or else the index, unless another column has more of a model's genes."""
-    if source.gene_column and (column := _columns.find(source.gene_column, list(var.columns))):
+    if source.gene_column and (column := find(source.gene_column, list(var.columns))):
         names = [label_text(name) for name in var[column].astype(object)]
         return tuple(str(index) if name in ("", "nan") else name for name, index in zip(names, var.index, strict=True))
     if source.gene_column and source.gene_column != var.index.name and not like:

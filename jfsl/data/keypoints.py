@@ -10,12 +10,15 @@ import pandas as pd
 
 from jfsl.data._annotations import IMAGE_COLUMNS, Key, cub_root, cub_table, key_of, known_end, rows_about
 from jfsl.data._boxes import in_boxes
-from jfsl.data._concept_files import as_frame, check_names, column_among, concept_path, keyword, where
+from jfsl.data._column_names import first_among
+from jfsl.data._concept_files import check_names, concept_path, keyword, where
 from jfsl.data._conform import as_pictures
 from jfsl.data._cub import cub_folder
 from jfsl.data._dataset import Dataset
-from jfsl.data._images import picture_size, uncropped
+from jfsl.data._numbers import numbers_in
+from jfsl.data._pictures import picture_size, uncropped
 from jfsl.data._preprocessing import ConceptSet
+from jfsl.data._text_frames import text_frame
 from jfsl.errors import InputError, log, some
 from jfsl.source import Source
 
@@ -34,11 +37,15 @@ _MARGIN = 0.1  # of a side. A point that is no further outside is moved onto the
 def _from_table(table: Any, source: Source) -> pd.DataFrame:
     if not (isinstance(table, Path) or hasattr(table, "columns")):
         raise InputError("The concepts of images are a table of keypoints, masks, parts or discover.")
-    frame = as_frame(table, source)
-    found = {name: column_among(names, frame) for name, names in (_COLUMNS | {"visible": _VISIBLE}).items()}
+    frame = text_frame(table, source, (*IMAGE_COLUMNS, *_COLUMNS["part"]))
+    found = {name: first_among(names, frame) for name, names in (_COLUMNS | {"visible": _VISIBLE}).items()}
     if not all(found[name] for name in _COLUMNS):
         raise InputError(
             f"{where(table)} needs the columns image, part, x and y, but has {some(frame.columns) or 'none'}."
+        )
+    if len(blank := frame.index[(frame[[found["image"], found["part"]]] == "").any(axis=1)]):
+        raise InputError(
+            f"{where(table)}, row {blank[0]}: the image or the part is blank. Fill it in, or remove the row."
         )
     return pd.DataFrame({name: frame[column] if column else "1" for name, column in found.items()})
 
@@ -47,7 +54,7 @@ def _coordinates(frame: pd.DataFrame, place: str) -> np.ndarray:
     """NaN for a part that is not visible, or whose x and y are both blank or both -1."""
     hidden = frame["visible"].str.lower().isin(["0", "0.0", "false", "no"]).to_numpy()
     cells = frame[["x", "y"]].fillna("")
-    points = np.stack([pd.to_numeric(cells[name].str.replace(",", "."), errors="coerce") for name in "xy"], 1)
+    points = numbers_in(cells, place)
     hidden = hidden | cells.isin(["", "NA", "nan", "NaN"]).to_numpy().all(1) | (points == -1).all(1)
     if (wrong := ~hidden & ~np.isfinite(points).all(1)).any():
         x, y = cells.to_numpy()[wrong.argmax()]

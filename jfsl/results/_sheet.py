@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import io
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TextIO
@@ -71,7 +72,8 @@ class Sheet:
         self.write(text, for_spreadsheets=True)
         text.detach()
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """As a CSV file for spreadsheets."""
+        path = Path(path).expanduser()
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole({path: self.fill})

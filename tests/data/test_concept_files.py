@@ -118,6 +118,7 @@ def test_unseen_parts_are_nan_and_one_just_outside_is_on_the_edge(photos, caplog
         (lambda t: t.assign(part="beak"), "more than once"),
         (lambda t: t[:6].assign(image=t["image"].str[6:]), "may be bird0/0-0.png or bird1/0-0.png"),
         (lambda t: t.assign(image="other.png"), "names 'other.png', but"),
+        (lambda t: t.assign(part=""), "row .*the image or the part is blank"),
         (lambda t: t.drop(columns="y"), "needs the columns image, part, x and y"),
     ],
 )

@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
@@ -85,3 +86,42 @@ def test_postscript_under_another_name_is_not_run(tmp_path):
     Image.new("L", (4, 4)).save(tmp_path / "a.png", "EPS")
     with pytest.raises(InputError, match="PostScript program"):
         load_data(tmp_path / "a.png", queries=True)
+
+
+def test_a_phones_folder_gives_its_photos_upright_and_nothing_about_their_side_files(tmp_path, caplog):
+    (folder := tmp_path / "cat").mkdir()
+    picture, turned = Image.fromarray(GREY).convert("RGB"), Image.Exif()
+    turned[0x0112] = 6
+    sideways = picture.rotate(90, expand=True)
+    pillow_heif.from_pillow(picture).save(folder / "IMG_1.HEIC", quality=-1)
+    pillow_heif.from_pillow(sideways).save(folder / "IMG_2.heic", quality=-1, exif=turned.tobytes())
+    sideways.save(folder / "IMG_3.JPG", "MPO", exif=turned, quality=98, append_images=[Image.new("L", (8, 8))])
+    picture.save(folder / "IMG_4.HEIC", "JPEG", quality=98)  # as some transfers convert it
+    picture.resize((4, 3)).save(folder / "IMG_3.DNG", "TIFF")
+    for name in ("IMG_1.MOV", "IMG_1.AAE", "IMG_O1.aae", "IMG_3.xmp", "IMG_3.JPG.json", "img_2.mp4"):
+        (folder / name).write_text("no picture")
+    (tmp_path / "$RECYCLE.BIN").mkdir()
+    dataset = load_data(tmp_path)
+    assert dataset.inputs == ["cat/IMG_1.HEIC", "cat/IMG_2.heic", "cat/IMG_3.JPG", "cat/IMG_4.HEIC"] and not caplog.text
+    assert np.abs(dataset.x.astype(int) - GREY[..., None]).max() <= 3
+
+    (folder / "IMG_5.MOV").write_text("a film of its own")
+    assert len(load_data(tmp_path)) == 4 and "passed over 'cat/IMG_5.MOV'" in caplog.text
+    (folder / "IMG_3.DNG").rename(folder / "IMG_6.DNG")
+    with pytest.raises(InputError, match=r"IMG_6\.DNG: it is a camera's raw file"):
+        load_data(tmp_path)
+
+
+def test_a_cut_heic_file_is_named(tmp_path):
+    pillow_heif.from_pillow(Image.effect_noise((64, 64), 50)).save(path := tmp_path / "a.heic")
+    path.write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(InputError, match=r"Cannot read the image .*a\.heic"):
+        load_data(path, queries=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
+    for i in range(24):
+        Image.effect_noise((200, 200), 50).save(tmp_path / f"{i}.{'tif' if i % 2 else 'png'}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert len(load_data(tmp_path, queries=True)) == 24 and Image.MAX_IMAGE_PIXELS == 1000

@@ -1,5 +1,6 @@
 """What holds for all inputs: a file reads back as it was meant, and any other gives a result or an `InputError`."""
 
+import codecs
 import contextlib
 import csv
 import gzip
@@ -10,19 +11,30 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pillow_heif
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from jfsl import InputError, Source, load_data
-from jfsl.data import hypernym_lists, read_descriptions, read_lists, read_vectors, vector_width
+from jfsl.data import (
+    columns_of,
+    hypernym_lists,
+    read_descriptions,
+    read_dictionary,
+    read_lists,
+    read_vectors,
+    resolve_splits,
+    vector_width,
+    words_of,
+)
 from jfsl.data.attributes import read_attributes
 from jfsl.results import Sheet
 from jfsl.text import guarded, trimmed, unguarded
 from tests.concept_samples import wordnet
-
-seeded = settings(max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck])
+from tests.samples import write_csv
+from tests.seeded import seeded
 
 NAMES = (
     st.text(' ,;\t\n"=+-.@#07eNAaé花😀', min_size=1, max_size=6)
@@ -79,6 +91,50 @@ def test_a_sheet_reads_back_as_it_was(tmp_path, rows):
     assert (dataset.x.tolist(), dataset.labels.tolist()) == (texts, labels)
 
 
+CELLS = st.text(" ,;\t\r\n\"'=+-@\uff1d07e.a花😀", min_size=1, max_size=5).filter(str.strip)
+
+
+@seeded
+@given(st.dictionaries(CELLS.map(trimmed), st.tuples(CELLS, CELLS), min_size=1, max_size=3))
+def test_carried_columns_run_no_formula_and_come_back_with_their_names(tmp_path, carried):
+    carried = {name: list(cells) for name, cells in carried.items()}
+    Sheet.of({"input": ["花猫", "=1+1"], "label": ["a", "b"]}, carried).save(str(path := tmp_path / "a.csv"))
+    assert path.read_bytes().startswith(codecs.BOM_UTF8)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        cells = [cell.lstrip() for row in csv.reader(file) for cell in row]
+    assert all(np.isfinite(float(cell)) or "e" in cell for cell in cells if cell.startswith(tuple("=+-@\uff1d")))
+    dataset = load_data(path)
+    assert columns_of(path, dataset, features=True) == {"label": ["a", "b"]} | carried
+
+
+@seeded
+@given(
+    cents=st.lists(st.integers(-(10**10), 10**10), min_size=1, max_size=4),
+    marks=st.sampled_from([",.", ".,", " ,", "\xa0,", "'.", " ."]),
+    separator=st.sampled_from(",;\t"),
+)
+def test_numbers_read_the_same_in_every_country(tmp_path, cents, marks, separator):
+    cells = [f"{each / 100:,.2f}".translate(str.maketrans(",.", marks)) for each in cents]
+    path = write_csv(tmp_path / "a.csv", delimiter=separator, a=cells, label="x" * len(cells))
+    np.testing.assert_allclose(load_data(path).x[:, 0], np.array(cents) / 100, rtol=1e-6)
+
+
+GENES = st.text("ABab1-. 花", min_size=1, max_size=4).map(str.strip).filter(bool)
+
+
+@seeded
+@given(
+    lists=st.dictionaries(GENES, st.lists(GENES, min_size=1, max_size=3), min_size=1, max_size=3),
+    end=st.sampled_from(["\n", "\r\n", "\t\t\n\n"]),
+    quote=st.sampled_from(["", '"']),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_a_gmt_file_reads_back_exactly(tmp_path, lists, end, quote, encoding):
+    lines = ["\t".join(quote + cell + quote for cell in (name, "", *members)) for name, members in lists.items()]
+    (path := tmp_path / "a.GMT").write_text(end.join(lines), encoding, newline="")
+    assert read_lists(Source(None, concepts=path)) == lists
+
+
 @seeded
 @given(st.text("'=+-@\t\r 1.ea", max_size=5))
 def test_guarding_a_cell_can_be_undone_and_leaves_no_formula(cell):
@@ -128,6 +184,24 @@ def examples(path):
     assert dataset.x.dtype == object or np.isfinite(dataset.x).all()
 
 
+def splits(path):
+    parts = resolve_splits(path, load_data((np.eye(3), ["a", "b", "c"])))
+    assert sum(map(len, parts)) == len(set().union(*parts))
+
+
+def dictionary(path):
+    assert words_of("a text", dictionary=read_dictionary(Source(None, dictionary=path)))
+
+
+def annotated(option):
+    def read(path):
+        dataset = load_data(Source(np.full((2, 9, 9), 9, np.uint8), **{option: path}), queries=True)
+        shares = dataset.boxes if option == "crop" else dataset.points
+        assert not ((shares < 0) | (shares > 1)).any()
+
+    return read
+
+
 GMT, VECTORS = b"one\tna\tG1\tG2\ntwo\t\tG3\n", b"2 3\ncat 0.5 1 -2\ndog 1 2 3\n"
 FRAME = pd.DataFrame({"a": [1.5, 2, 3], "b": [4, 5, 7], "label": ["x", "y", "x"]})
 PICTURE, EXIF = Image.linear_gradient("L").resize((6, 5)).convert("RGB"), Image.Exif()
@@ -152,6 +226,11 @@ FILES = {
     "a.npy": (examples, saved(lambda file: np.save(file, np.eye(2)))),
     "a.png": (examples, saved(lambda file: PICTURE.save(file, "PNG", exif=EXIF))),
     "a.jpg": (examples, saved(lambda file: PICTURE.save(file, "JPEG", exif=EXIF))),
+    "a.heic": (examples, saved(pillow_heif.from_pillow(PICTURE).save)),
+    "splits.json": (splits, b'{"train": ["a", "b"], "test": ["c"]}'),
+    "dictionary.txt": (dictionary, b"c++ 5 n\nmachine learning\n"),
+    "boxes.csv": (annotated("crop"), b"row;x;y;w;h\n0;1,5;2;4;4\n1;0;0;9;9\n"),
+    "keypoints.csv": (annotated("concepts"), b"row,part,x,y\n0,eye,1.5,2\n1,eye,,\n"),
     "descriptions.csv": (read_descriptions, b"label,description\nx,the first\ny,the other\n"),
     "attributes.csv": (read_attributes, b"class,furry,size\ncat,yes,0.5\nhen,no,2\n"),
 }

@@ -43,6 +43,7 @@ def test_a_split_file_leaves_out_what_it_does_not_list(tmp_path, encoding):
         ('{"valid": ["a"]}', "Did you mean 'val'"),
         ('{"test": "a"}', "must look like"),
         ('["a"]', "must look like"),
+        ('{"test": ["a"], "test": ["b"]}', "the key 'test' more than once"),
         ("{", "not valid JSON"),
     ],
 )
@@ -54,3 +55,7 @@ def test_a_bad_split_file_is_refused(tmp_path, text, message):
 
 def test_names_match_however_their_accents_are_stored():
     assert resolve_splits({"test": ["cafe\u0301 "]}, dataset(["caf\u00e9"])).test == ("caf\u00e9",)
+
+
+def test_a_part_may_be_named_in_capitals():
+    assert resolve_splits({"Train": ["a"], "TEST ": ["b"]}, dataset("ab")) == (("a",), (), ("b",))

@@ -1,8 +1,10 @@
+import gzip
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from jfsl import InputError, Source, load_data
 from jfsl.data import columns_of
@@ -50,6 +52,9 @@ SAVED = {
     "totals": CLEAN + "3.5,8.25,Total\n",
     "typographic numbers": CLEAN.replace("-", "\u2212").replace("1.5", "\uff11\uff0e\uff15"),
     "unseen characters": CLEAN.replace("zebra", "\u200bzebra\0 "),
+    "decimal commas among tabs": CLEAN.replace(",", "\t").replace(".", ","),
+    "cells": "barcode,a,b,cell_type\nAC-1,1.5,2,zebra\nAG-1,-3,0.25,花猫\nAT-1,5,6,apple\n",
+    "Chinese header": "序号,a,b,类别\n1,1.5,2,zebra\n2,-3,0.25,花猫\n3,5,6,apple\n",
     "pandas index": pd.DataFrame(X, columns=["a", "b"]).assign(label=LABELS).to_csv(),
     "identifier": "sample_id,a,b,label\n1,1.5,2,zebra\n2,-3,0.25,花猫\n3,5,6,apple\n",
 }
@@ -191,3 +196,17 @@ def test_a_table_of_queries_is_parsed_once_and_its_other_columns_stay_as_typed(r
 def test_what_is_no_encoding_of_text_is_refused(encoding):
     with pytest.raises(InputError, match="Unknown encoding"):
         Source("a.csv", encoding=encoding)
+
+
+def test_a_packed_table_equals_the_plain_one(read):
+    assert_clean(read(gzip.compress(CLEAN.encode()), "table.CSV.gz"))
+    lines = pd.DataFrame(X, columns=["a", "b"]).assign(label=LABELS).to_json(orient="records", lines=True)
+    assert_clean(read(gzip.compress(lines.encode()), "table.jsonl.gz"))
+
+
+def test_a_space_that_does_not_break_makes_no_other_class(read, tmp_path):
+    assert read("a,label\n1,lost card\n2,lost\xa0card\n").classes == ("lost card",)
+    (folder := tmp_path / "photos/lost\xa0card").mkdir(parents=True)
+    Image.new("L", (2, 2)).save(folder / "9.41\u202fAM.png")  # as macOS names a screenshot
+    assert load_data(folder.parent).classes == ("lost card",)
+    assert len(read("image,label\n9.41 AM.png,x\n", image_folder=folder)) == 1

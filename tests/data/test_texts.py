@@ -160,5 +160,7 @@ def test_descriptions_come_from_json_or_a_table(tmp_path):
     (tmp_path / "d.json").write_text(json.dumps(expected), "utf-8-sig")
     table = write_csv(tmp_path / "d.csv", Label=["007", "b"], meaning=["refunds", ""])
     assert read_descriptions(tmp_path / "d.json") == read_descriptions(table) == expected
+    with pytest.raises(InputError, match="row 3: the label is blank"):
+        read_descriptions(write_csv(tmp_path / "d.csv", label=["a", " "], description=["x", "y"]))
     with pytest.raises(InputError, match="more than once"):
         read_descriptions(write_csv(tmp_path / "d.csv", label=["a", "a"], description=["x", "y"]))
