@@ -23,6 +23,7 @@ from jfsl.source import Source
 _PROSE = re.compile(rf"\w\W*\s\W*[^\W\d]{{2}}\S*\s+\S|[{HAN}{KANA}\u0e00-\u0e7f]{{4}}")  # three words, or their like
 _SENTENCE = re.compile(rf"(\S+\s+){{3}}\S|[{HAN}{KANA}].{{7}}")
 _PHRASE = re.compile(rf"\s[a-z]|[{HAN}{KANA}].{{4}}")
+_NUMERAL = re.compile(r"[-+\d.,'eE\s\u2212\uff0b-\uff0e]*|row \d+")
 _ROWS_TO_TELL = 200
 _START = 400  # the characters of a text that tell its kind
 
@@ -30,7 +31,7 @@ _START = 400  # the characters of a text that tell its kind
 def _strings(cells: pd.Series) -> list[str]:
     """A sample of a column's cells, if most of them are text and not numbers; otherwise none."""
     sample = cells.dropna().iloc[:: max(1, len(cells) // _ROWS_TO_TELL)]
-    texts = [cell for cell in sample if isinstance(cell, str) and not re.fullmatch(r"[-+\d.,eE\s]*|row \d+", cell)]
+    texts = [cell for cell in sample if isinstance(cell, str) and not _NUMERAL.fullmatch(cell)]
     return texts if 2 * len(texts) > len(sample) else []
 
 
