@@ -1,4 +1,4 @@
-"""Faults that users of other few-shot tools report, on the inputs that showed them. Others are tested with their part."""
+"""Faults that users of other few-shot tools report, on the inputs that showed them. More are beside their code."""
 
 import re
 import subprocess
@@ -90,10 +90,8 @@ def test_a_query_that_is_not_finite_is_refused_by_its_row(tmp_path, value):
         jfsl.predict(fitted, write_csv(tmp_path / "q.csv", **dict(zip(columns, x.T, strict=True))))
 
 
-def test_a_majority_guess_scores_half_per_class_and_nine_tenths_per_item():
-    y = np.repeat([0, 1], [90, 10])
-    scores = np.tile([1.0, 0], (100, 1))
-    assert (scores.argmax(1) == y).mean() == 0.9
+def test_a_majority_guess_scores_half_per_class_and_not_nine_tenths():
+    y, scores = np.repeat([0, 1], [90, 10]), np.tile([1.0, 0], (100, 1))
     assert zero_shot_figures(scores, y, np.zeros(2, bool))["accuracy"] == 0.5
 
 

@@ -15,6 +15,7 @@ from jfsl.data._concept_files import check_names, concept_path, keyword, where
 from jfsl.data._conform import as_pictures
 from jfsl.data._cub import cub_folder
 from jfsl.data._dataset import Dataset
+from jfsl.data._labels import note_lookalikes
 from jfsl.data._numbers import numbers_in
 from jfsl.data._pictures import picture_size, uncropped
 from jfsl.data._preprocessing import ConceptSet
@@ -111,6 +112,7 @@ def with_keypoints(dataset: Dataset, source: Source, like: ConceptSet | None) ->
     root, place = cub_root(given, _CUB_FILE), where(given)
     frame = cub_table(root, _CUB_FILE, (*_COLUMNS, "visible"), **_CUB_NAMES) if root else _from_table(given, source)
     names = like.names if like else check_names(dict.fromkeys(frame["part"]), place)
+    note_lookalikes(frame["part"].unique(), place)
     parts = frame["part"].map({name: i for i, name in enumerate(names)}).fillna(-1).to_numpy(int)
     if (parts < 0).all():
         raise InputError(f"{place} has the parts {some(frame['part'].unique())}, but the model {some(names)}.")

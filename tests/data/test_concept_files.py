@@ -127,6 +127,13 @@ def test_bad_keypoints_are_refused_by_place(photos, change, message):
         points(photos[0], change(photos[1]))
 
 
+def test_parts_that_look_alike_get_a_note(photos, caplog):
+    table = photos[1].copy()
+    table.loc[table.index[0], "part"] = table["part"].iloc[0].upper()
+    points(photos[0], table)
+    assert "are kept apart" in caplog.text
+
+
 def test_cub_annotations_are_read(tmp_path):
     root = tmp_path / "data" / "cub" / "CUB_200_2011"
     table = birds(root / "images", 4, 1)
