@@ -49,23 +49,24 @@ def as_numbers(texts: pd.Series, place: object) -> Float[np.ndarray, " rows"]:
 
 
 def check_points(frame: pd.DataFrame, place: object) -> None:
-    """Refuse 1.200 in a column of text, if nothing there shows its point to be decimal and the table has other marks.
+    """Refuse 1.200 in a column of text that has no plainly decimal point, if the table suggests that it is 1200.
 
-    Where pandas has read fractions and left such a column as text, it has read them with decimal commas.
+    Decimal commas do. So does a 3 beside it, where no column has decimal points: who writes 1.200 would write 3.000.
     """
     columns = (cells for _, cells in frame.select_dtypes(["object", "str"]).items())
     texts = [plain_text(cells[[isinstance(cell, str) for cell in cells]]) for cells in columns]
-    for cells in texts:
-        unclear = cells.str.fullmatch(_UNCLEAR_POINT)
-        if not unclear.any() or not (unclear | cells.str.fullmatch(rf"[-+]?\d*|{_COMMA}")).all():
-            continue
-        parsed = isinstance(frame[cells.name].dtype, pd.StringDtype) and (frame.select_dtypes(float) % 1 > 0).any(
-            axis=None
-        )
-        if parsed or any(_have_decimal_comma(each).any() for each in texts):
+    doubtful = [each for each in texts if each.str.fullmatch(rf"[-+]?\d*|{_UNCLEAR_POINT}|{_COMMA}").all()]
+    if not (doubtful := [each for each in doubtful if each.str.fullmatch(_UNCLEAR_POINT).any()]):
+        return
+    # Where pandas has read fractions and left such a column as text, it has read them with decimal commas.
+    commas = (frame.select_dtypes(float) % 1 > 0).any(axis=None) or any(_have_decimal_comma(t).any() for t in texts)
+    points = any((t.str.fullmatch(r"[-+]?\d*\.\d+") & ~t.str.fullmatch(_UNCLEAR_POINT)).any() for t in texts)
+    for cells in doubtful:
+        unclear = cells[cells.str.fullmatch(_UNCLEAR_POINT)]
+        if commas or (not points and unclear.str.endswith("0").any() and cells.str.isdigit().any()):
             raise InputError(
-                f"{place}, row {cells.index[unclear][0]}, column {cells.name!r}: the point in "
-                f"{cells[unclear].iloc[0]!r} may separate thousands or decimals. {_REMEDY}"
+                f"{place}, row {unclear.index[0]}, column {cells.name!r}: the point in {unclear.iloc[0]!r} may "
+                f"separate thousands or decimals. {_REMEDY}"
             )
 
 

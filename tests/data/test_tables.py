@@ -110,6 +110,7 @@ def test_a_column_of_lists_is_a_vector(read):
         ("My measurements\n" + CLEAN.replace("label", "kind"), "must be the header"),
         ("length,mass,kind\n" + CLEAN, "must be the header"),
         ("a;b;label\n0,5;1.200;x\n1;7;y\n", "row 2, column 'b': the point in '1.200' may separate thousands"),
+        ("a;b;label\n5;1.200;x\n1;7;y\n", "row 2, column 'b': the point in '1.200' may separate thousands"),
         (CLEAN.replace("a,b", "label,b"), "more than one column named 'label'"),
         (CLEAN.replace("花猫", "花猫,9"), "more cells than the header"),
         (CLEAN.replace("zebra", "zebra,9"), "more cells than the header"),
@@ -196,6 +197,10 @@ def test_a_table_of_queries_is_parsed_once_and_its_other_columns_stay_as_typed(r
 def test_what_is_no_encoding_of_text_is_refused(encoding):
     with pytest.raises(InputError, match="Unknown encoding"):
         Source("a.csv", encoding=encoding)
+
+
+def test_three_decimals_among_semicolons_are_decimals(read):
+    assert read("a;label\n1.500;x\n2.000;y\n").x.tolist() == [[1.5], [2]]
 
 
 def test_a_packed_table_equals_the_plain_one(read):
