@@ -109,7 +109,7 @@ def test_attributes_are_the_same_in_every_format(tmp_path):
         ({"attributes": TABLE.mask(TABLE.iloc[3, 1] == TABLE)}, "'b' of 'kind 03' is '', but must be a number"),
         ({"attributes": pd.concat([TABLE, TABLE[:1]])}, "'kind 00' twice"),
         ({"attributes": 0 * TABLE}, "no attribute that differs"),
-        ({"attributes": TABLE.assign(a="1,450")}, "is '1,450', but must be a number"),
+        ({"attributes": TABLE.assign(a="1,450")}, "column 'a': '1,450' is not a number for certain"),
         ({"attributes": {"a": 1}}, "must look like"),
         ({"attributes": "attributes.csv"}, "is not a file"),
         ({"attributes": TABLE, "method": "matching"}, "matching is for classification, but this is zero-shot"),
