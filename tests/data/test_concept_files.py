@@ -118,12 +118,20 @@ def test_unseen_parts_are_nan_and_one_just_outside_is_on_the_edge(photos, caplog
         (lambda t: t.assign(part="beak"), "more than once"),
         (lambda t: t[:6].assign(image=t["image"].str[6:]), "may be bird0/0-0.png or bird1/0-0.png"),
         (lambda t: t.assign(image="other.png"), "names 'other.png', but"),
+        (lambda t: t.assign(part=""), "row .*the image or the part is blank"),
         (lambda t: t.drop(columns="y"), "needs the columns image, part, x and y"),
     ],
 )
 def test_bad_keypoints_are_refused_by_place(photos, change, message):
     with pytest.raises(InputError, match=message):
         points(photos[0], change(photos[1]))
+
+
+def test_parts_that_look_alike_get_a_note(photos, caplog):
+    table = photos[1].copy()
+    table.loc[table.index[0], "part"] = table["part"].iloc[0].upper()
+    points(photos[0], table)
+    assert "are kept apart" in caplog.text
 
 
 def test_cub_annotations_are_read(tmp_path):
