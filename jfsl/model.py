@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from jfsl import registry, store
-from jfsl.consent import again, check_given, is_foreign, repeats_encoder
+from jfsl.consent import again, check_given, is_foreign, parts_of, repeats_encoder
 from jfsl.data import Preprocessing, Splits
 from jfsl.encoders import Encoder
 from jfsl.engine import Validation, Weights
 from jfsl.errors import InputError
 from jfsl.fitted import KIND, Fitted
 from jfsl.heads import Head
+from jfsl.options import part_of
 from jfsl.pipeline import template
 from jfsl.spec import FUNCTION, Spec
 from jfsl.versions import versions
@@ -69,6 +70,21 @@ class Model:
         store.save(Path(folder).expanduser(), self.describe(), self.weights, overwrite)
 
 
+def kept_options(saved: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A description's or a recipe's options, less those of a "method" or an "encoder" that is `given` anew."""
+
+    def same(part: str) -> bool:
+        name, value = saved.get(part), given[part]
+        return not value or value == name or bool(again(own_part(name), value))
+
+    return {name: value for name, value in saved.get("options", {}).items() if same(part_of(name))}
+
+
+def own_part(name: str | None) -> str | None:
+    """A saved name without the fixed stages before it."""
+    return parts_of(name)[-1] if name else None
+
+
 def saved_spec(
     description: Mapping[str, Any],
     folder: Path | None,
@@ -83,13 +99,7 @@ def saved_spec(
     given: dict[str, Any] = {"method": method, "encoder": encoder}
     check_given(description, given, folder)
     parts = {part: again(description[part], value) or value or description[part] for part, value in given.items()}
-    same = {part: value == description[part] or again(description[part], value) for part, value in parts.items()}
-    kept = {
-        name: value
-        for name, value in description["options"].items()
-        if same["encoder" if name.startswith("encoder.") else "method"]
-    }
-    merged = kept | dict(options or {})
+    merged = kept_options(description, given) | dict(options or {})
     for name, value in merged.items():
         if isinstance(value, str) and value == FUNCTION:
             raise InputError(
@@ -154,7 +164,8 @@ def _opened(folder: str | os.PathLike[str], methods: Any, encoders: Any) -> Mode
         apart = description["encoder"] == "identity" or any(name.startswith("encoder/") for name in arrays)
         if methods and not method and is_foreign(description["method"]) and "training" in description and apart:
             # Other methods need only its encoder, so a head without weights takes the place of the user's.
-            method, arrays = "nearest", {name: array for name, array in arrays.items() if not name.startswith("head/")}
+            method = registry.BASELINES[registry.CLASSES]
+            arrays = {name: array for name, array in arrays.items() if not name.startswith("head/")}
         return _restored(description, arrays, saved_spec(description, path, method, encoder, None), path)
 
 

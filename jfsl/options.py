@@ -66,6 +66,11 @@ def _checked(owner: str, parameter: inspect.Parameter, value: Any) -> Any:
     return kind(value) if kind in (int, float) else _frozen(value)
 
 
+def part_of(name: str) -> str:
+    """Whose option this is: "encoder" if it has that prefix, and otherwise "method"."""
+    return "encoder" if name.startswith("encoder.") else "method"
+
+
 def check_options(options: object) -> None:
     if not isinstance(options, Mapping | None):
         raise InputError(f'options is {options!r}, but must be a dictionary, such as {{"distance": "cosine"}}.')

@@ -10,7 +10,7 @@ from jfsl.encoders import Encoder, identity
 from jfsl.engine import Learner
 from jfsl.errors import InputError
 from jfsl.heads import Head, paired, thresholded
-from jfsl.options import Options, check_options, complete
+from jfsl.options import Options, check_options, complete, part_of
 from jfsl.plugins import CUSTOM, Factory, encoder_entry, method_entry
 
 # Stands in a saved model for an option that is a function of the user's, which is never stored.
@@ -52,7 +52,7 @@ class Spec:
         own: dict[str, Any] = {}
         encoders = dict(entry.encoder_options.get(_name(encoder), {}))
         for name, value in (options or {}).items():
-            (encoders if name.startswith("encoder.") else own)[name.removeprefix("encoder.")] = value
+            (encoders if part_of(name) == "encoder" else own)[name.removeprefix("encoder.")] = value
         # Any encoder can serve each concept, and then has the further option of `each_concept`.
         wrapping = {}
         if encoder != "identity" and not inner.reads_concepts:
@@ -84,6 +84,10 @@ class Spec:
     @property
     def entry(self) -> registry.Method:
         return method_entry(self.method)
+
+    @property
+    def encoder_entry(self) -> registry.EncoderEntry:
+        return encoder_entry(self.encoder)
 
     @property
     def is_zero_shot(self) -> bool:
@@ -121,8 +125,7 @@ class Spec:
     @property
     def takes_names(self) -> bool:
         """Whether the head is given the classes' names. With `names` off, they serve classes without examples."""
-        options = dict(self.options)
-        return "names" in options or bool(options.get("name_weight"))
+        return registry.holds(self.entry.names_with, dict(self.options))
 
     @property
     def learner(self) -> Learner:
@@ -173,7 +176,7 @@ def _head(spec: Spec, encoder: Encoder, options: Options, make: Callable[..., He
     factory, labels = Factory.named(entry.factory, Head), spec.each_label and entry.for_labels
     if isinstance(labels, str):
         used = tuple((name, dict(options)[name]) for name in _label_options(entry))
-        return make(Factory.named(labels, Head), used, () if spec.method == "nearest" else (thresholded,))
+        return make(Factory.named(labels, Head), used, (thresholded,) if entry.fits_thresholds else ())
     if labels:
         return make(factory, options, (paired, thresholded))
     # The built-in factories have a default for the identity.
@@ -187,7 +190,7 @@ def _same_encoder(factory: Factory, options: Options, *arguments: Encoder) -> En
 
 
 def _encoder(spec: Spec) -> Encoder:
-    encoder, entry = spec.encoder, encoder_entry(spec.encoder)
+    encoder, entry = spec.encoder, spec.encoder_entry
     own = tuple(option for option in spec.encoder_options if option[0] in entry.options)
     if not isinstance(encoder, Encoder):
         encoder = _same_encoder(Factory.named(entry.factory, Encoder), own)

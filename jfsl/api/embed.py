@@ -26,7 +26,7 @@ from jfsl.lexicon import Lexicon
 from jfsl.model import Model, ModelLike
 from jfsl.pipeline import Pipeline, as_vectors, check_texts, frozen, picture_note
 from jfsl.pretrained import split_encoder
-from jfsl.registry import VALUES
+from jfsl.registry import BASELINES, CLASSES, ENCODERS, VALUES
 from jfsl.source import as_source
 from jfsl.spec import Spec
 
@@ -105,13 +105,13 @@ def embed(
         dataset = load_data(data, like=saved.preprocessing, labelled=False, decode=False)
         pipeline = Pipeline(saved.spec, saved.weights, saved.preprocessing, precision)
     else:
-        candidate = Candidate(Spec.of("nearest", split_encoder(encoder)[1] or "identity"))
+        candidate = Candidate(Spec.of(BASELINES[CLASSES], split_encoder(encoder)[1] or "identity"))
         check_readers([candidate.spec], as_source(data), False)
         dataset = read_for(data, encoder, precision, photos=True, labelled=False)
         dataset = settled(dataset, as_source(data), dataset)
         candidate.check_trained(dataset.preprocessing)
         lexicon = Lexicon.of(dataset, precision=precision, portable=True)
-        if lexicon and "idf" in str(lexicon.wording.pooling):
+        if lexicon and lexicon.wording.pooling and ENCODERS[lexicon.wording.pooling].by_rarity:
             log.warning(f"Words are weighted by their rarity in {dataset.source}. For other weights, give a --model.")
         if dataset.preprocessing.cells:
             log.warning(

@@ -186,7 +186,7 @@ def explain(
     fitted, dataset = prepare(request, queries)
     fitted.check_plain("explain")
     threshold, known = fitted.threshold(reject), fitted.preprocessing.concepts
-    if known and fitted.spec.method == "comet":
+    if known and fitted.spec.entry.reads_concepts:
         if rank not in (None, WHOLE, *known.names):
             raise InputError(f"There is no concept {rank!r}, but {some(known.names)}.")
         label = None if for_class is None else label_text(for_class)

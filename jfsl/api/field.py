@@ -30,7 +30,7 @@ from jfsl.lexicon import Lexicon
 from jfsl.model import Model
 from jfsl.pretrained import NGRAMS
 from jfsl.recipe import Conditions
-from jfsl.registry import VALUES
+from jfsl.registry import BASELINES, VALUES
 from jfsl.source import Source
 from jfsl.spec import Spec
 
@@ -71,18 +71,19 @@ class Field:
     def baseline(self, chosen: Sequence[Candidate]) -> tuple[Candidate, "Field"] | None:
         """The support's mean in regression, and otherwise, if any encoder runs, the nearest raw input."""
         form = self.first.preprocessing
+        method = BASELINES[form.task]
         if form.task == VALUES:
-            if any(each.spec.method == "mean" for each in chosen):
+            if any(each.spec.method == method for each in chosen):
                 return None
             blank = np.zeros((len(self.first), 1), np.float32)
-            spec, data = Spec.of("mean", "identity"), dataclasses.replace(self.first, x=blank)
-            data = dataclasses.replace(data, preprocessing=Preprocessing((1,)))
+            data = dataclasses.replace(self.first, x=blank, preprocessing=Preprocessing((1,)))
         elif (
             self.by_form or chosen[0].spec.encoder != "identity" or form.words or form.pretrained not in ((), (NGRAMS,))
         ):
-            spec, data = Spec.of("nearest", "identity").for_task(form.task), _raw(self.first)
+            data = _raw(self.first)
         else:
             return None
+        spec = Spec.of(method, "identity").for_task(form.task)
         return Candidate(spec, baseline=True), dataclasses.replace(self, first=data, texts=None, lexicon=None)
 
 

@@ -12,6 +12,7 @@ from jfsl.api.command import as_command, reading_options
 from jfsl.api.plan import Plan, Request
 from jfsl.consent import again, check_given, is_foreign, parts_of
 from jfsl.errors import InputError, check_choice, log
+from jfsl.model import kept_options, own_part
 from jfsl.pipeline import Pipeline
 from jfsl.plugins import CUSTOM, is_plugin
 from jfsl.registry import VALUES
@@ -66,17 +67,14 @@ def read_recipe(path: Path) -> dict[str, Any]:
 
 def _code(recipe: Mapping[str, Any], request: Request, path: Path) -> tuple[Any, Any, dict[str, Any]]:
     """The method, the encoder and the options that still apply. Code from outside jfsl must be named again."""
-    saved = {"method": recipe.get("method"), "encoder": (None, *parts_of(recipe.get("encoder")))[-1]}
+    saved = {"method": recipe.get("method"), "encoder": own_part(recipe.get("encoder"))}
     given = {"method": request.method, "encoder": request.encoder}
     foreign = {part: name if is_foreign(name) else None for part, name in saved.items()}
     check_given(foreign, {part: given[part] or not foreign[part] for part in given}, path)
-    same = {part: value in (None, recipe.get(part)) or again(saved[part], value) for part, value in given.items()}
-    options = recipe.get("options", {}).items()
-    kept = {name: value for name, value in options if same["encoder" if name.startswith("encoder.") else "method"]}
     encoder = request.encoder or recipe.get("encoder")
     if is_plugin(encoder) and again(saved["encoder"], encoder):  # Allowing it keeps the stages before it.
         encoder = "+".join([*parts_of(recipe["encoder"])[:-1], str(encoder)])
-    return request.method or recipe.get("method"), encoder, kept
+    return request.method or recipe.get("method"), encoder, kept_options(recipe, given)
 
 
 def with_recipe(request: Request, file: str | os.PathLike[str]) -> Request:

@@ -32,11 +32,8 @@ def grids(entries: Sequence[Entry], sweep: Grid | None, names: bool) -> list[Gri
     shares: list[Any] = share_out([entry[0].spec.method for entry in entries], sweep or {})
     if (most := max(math.prod(map(len, share.values())) for share in shares)) > _MOST_POINTS:
         raise InputError(f"The sweep has {most:,} settings of one method, and may have {_MOST_POINTS:,}. Thin it out.")
-    if (
-        names
-        and not any(entry[0].spec.takes_names for entry in entries)
-        and not any("name_weight" in s for s in shares)
-    ):
+    specs = (entry[0].spec for entry in entries)
+    if names and not any(s.takes_names or s.entry.names_with in share for s, share in zip(specs, shares, strict=True)):
         raise InputError(
             "None of these methods reads class names. Use kernel-ridge, simpleshot, or protonet with "
             "--set name_weight=3."

@@ -6,15 +6,14 @@ from jfsl import episodes
 from jfsl.data import Dataset, Preprocessing
 from jfsl.errors import InputError, some
 from jfsl.recipe import Conditions
-from jfsl.registry import CLASSES, LABELS, VALUES
+from jfsl.registry import CLASSES, LABELS, VALUES, named_set
 from jfsl.source import Source
 
 
 def stated_task(source: Source, form: Preprocessing | None = None) -> str:
     """What is known before the data is read. That it has several labels shows only then."""
-    form = form or getattr(source.location, "preprocessing", None)
-    named = isinstance(source.location, str) and source.location == "sinusoids"
-    return VALUES if source.target_columns or named or (form and form.task == VALUES) else CLASSES
+    known = form or getattr(source.location, "preprocessing", None), named_set(source.location)
+    return VALUES if source.target_columns or any(each and each.task == VALUES for each in known) else CLASSES
 
 
 def check_no_way(task: str, way: object) -> None:

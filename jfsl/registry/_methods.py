@@ -1,15 +1,10 @@
-"""The tables of methods, encoders and named data sets.
-
-They feed the command line, the saved format and the conformance tests. They are plain data, with factories
-named as "module:attribute", so reading them loads no JAX.
-"""
+"""The methods. Whatever the commands must know of one is a field of its entry."""
 
 import dataclasses
-import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
-CLASSES, LABELS, VALUES, ZERO_SHOT = "classification", "multi-label", "regression", "zero-shot"
+from jfsl.registry._tasks import CLASSES, LABELS, VALUES, ZERO_SHOT
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,49 +27,19 @@ class Method:
     task: str = CLASSES
     # With several labels: True if its classes may overlap, or the factory of a head that gives each label a margin.
     for_labels: bool | str = False
+    fits_thresholds: bool = True  # Otherwise a label is given wherever its margin is positive.
+    # Its parameter that has a row for each training class. `train` then sets the option `classes` to their number.
+    class_rows: str | None = None
+    encoder: str | None = None  # what `train` gives it by default, if that does not depend on the data
 
     @property
     def tasks(self) -> tuple[str, ...]:
         return (self.task, LABELS) if self.for_labels else (self.task,)
 
-
-@dataclasses.dataclass(frozen=True)
-class EncoderEntry:
-    factory: str
-    summary: str
-    options: tuple[str, ...]
-    takes: str = "images, vectors"
-    trained: bool = True
-    reads_words: bool = False
-    needs_vectors: bool = False
-    reads_concepts: bool = False
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # its own defaults for a `Recipe`
-
-
-@dataclasses.dataclass(frozen=True)
-class Published:
-    """A pretrained model that has a short name. Any other of a supported architecture goes by its full name."""
-
-    name: str
-    summary: str
-    takes: str = "texts"
-
-
-@dataclasses.dataclass(frozen=True)
-class Origin:
-    """How a paper's code runs its ResNet-12 on miniImageNet."""
-
-    mean: tuple[float, ...] | None = None
-    std: tuple[float, ...] | None = None
-    image_size: int = 84
-    average: bool = True
-
-
-@dataclasses.dataclass(frozen=True)
-class NamedSet:
-    reader: str  # called with the image size, or None
-    summary: str
-    download: bool
+    @property
+    def names_with(self) -> bool | str:
+        """Whether its head is given the classes' names, by the options that any head has for them."""
+        return "names" in self.options or ("name_weight" if "name_weight" in self.options else False)
 
 
 _ATTENTION = ("epsilon", "hidden", "dropout", "normalise")
@@ -123,7 +88,11 @@ METHODS = {
         encoder_options={"conv4": {"pools": 2, "unpadded": 2}},
     ),
     "nearest": Method(
-        "jfsl.heads:nearest", "the nearest example", ("distance",), for_labels="jfsl.heads:label_nearest"
+        "jfsl.heads:nearest",
+        "the nearest example",
+        ("distance",),
+        for_labels="jfsl.heads:label_nearest",
+        fits_thresholds=False,
     ),
     "simpleshot": Method("jfsl.heads:simpleshot", "class means, normalised", ("normalise", "names", "ngrams")),
     "kernel-ridge": Method(
@@ -140,12 +109,14 @@ METHODS = {
         ("steps", "rate", "scale", "tune_encoder", "classes"),
         owns_encoder_with="tune_encoder",
         adjustable=("steps", "rate"),
+        class_rows="head",
     ),
     "pretrain": Method(
         "jfsl.heads:pretrain",
         "a classifier of all training classes, then class means",
         ("scale", "classes"),
         settings={"batch": 128},
+        class_rows="head",
     ),
     "maml": Method(
         "jfsl.heads:maml",
@@ -215,6 +186,7 @@ METHODS = {
         "a network that adapts in a few steps",
         "rate steps test_steps hidden layers",
         trained_with=True,
+        encoder="identity",
         adjustable=("test_steps",),
     ),
 }
@@ -228,97 +200,12 @@ ALIASES = {
         "maml": "maml-regression",
     },
 }
-
-ENCODERS = {
-    "identity": EncoderEntry("jfsl.encoders:identity", "the input itself", (), trained=False),
-    "linear": EncoderEntry("jfsl.encoders:linear", "one affine map", ("width",)),
-    "adapter": EncoderEntry("jfsl.encoders:adapter", "a small change to good features", ("rank",), "vectors"),
-    "mlp": EncoderEntry("jfsl.encoders:mlp", "dense layers", ("width", "hidden", "layers")),
-    "conv4": EncoderEntry("jfsl.encoders:conv4", "four convolution blocks", ("width", "pools", "unpadded"), "images"),
-    "resnet12": EncoderEntry(
-        "jfsl.encoders:resnet12", "four residual blocks", ("width", "wide", "pools", "average", "precision"), "images"
-    ),
-    "concept-mlp": EncoderEntry(
-        "jfsl.encoders:concept_mlp",
-        "dense layers for each concept",
-        ("width", "layers", "dropout", "shared", "normalise", "gain_rate"),
-        reads_concepts=True,
-        settings={"learning_rate": 1e-4},
-    ),
-    "tuned": EncoderEntry(
-        "jfsl.pretrained:tuned",
-        "the pretrained encoder before it, trained further",
-        ("length",),
-        "texts, images",
-        settings={"learning_rate": 2e-5, "episodes": 1000},
-    ),
-    "bow": EncoderEntry("jfsl.encoders:bow", "a bag of words", (), "texts", False, True),
-    "tfidf": EncoderEntry("jfsl.encoders:tfidf", "a bag of words, weighted by rarity", (), "texts", False, True),
-    "mean": EncoderEntry("jfsl.encoders:mean", "the mean of the word vectors", (), "texts", False, True, True),
-    "idf": EncoderEntry("jfsl.encoders:idf", "word vectors, weighted by rarity", (), "texts", False, True, True),
-    "cnn": EncoderEntry("jfsl.encoders:cnn", "filters over word vectors", ("filters",), "texts", True, True, True),
-    "bilstm": EncoderEntry(
-        "jfsl.encoders:bilstm", "an LSTM with attention", ("hidden", "attention"), "texts", True, True, True
-    ),
-}
-# Like a pretrained encoder, these run once on each text, and a trained encoder may follow them.
-POOLINGS = tuple(name for name, entry in ENCODERS.items() if entry.reads_words and not entry.trained)
-
-NGRAMS = "ngrams"
-PRETRAINED = {
-    NGRAMS: Published(NGRAMS, "character n-grams, with nothing to download"),
-    "minilm": Published("sentence-transformers/all-MiniLM-L6-v2", "English, 90 MB"),
-    "mpnet": Published("sentence-transformers/all-mpnet-base-v2", "English, better and slower, 440 MB"),
-    "multilingual": Published("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "50 languages, 480 MB"),
-    "bert": Published("google-bert/bert-base-uncased", "relations between entities in English, 440 MB"),
-    "bert-chinese": Published("google-bert/bert-base-chinese", "Chinese, 410 MB"),
-    "dinov2": Published("facebook/dinov2-small", "photos, 90 MB", "images"),
-    "resnet18": Published("timm/resnet18.a1_in1k", "photos, trained on ImageNet's labels, 50 MB", "images"),
-    "resnet50": Published("timm/resnet50.a1_in1k", "photos, trained on ImageNet's labels, 100 MB", "images"),
-}
-
-# The blocks in each stage, and whether they are bottlenecks.
-TIMM_RESNETS = {
-    "resnet18": ((2, 2, 2, 2), False),
-    "resnet34": ((3, 4, 6, 3), False),
-    "resnet50": ((3, 4, 6, 3), True),
-    "resnet101": ((3, 4, 23, 3), True),
-    "resnet152": ((3, 8, 36, 3), True),
-}
-# By the `model_type` of a model's config.json, or timm's `architecture`.
-ARCHITECTURES = {
-    **dict.fromkeys(("bert", "roberta", "xlm-roberta", "mpnet"), "jfsl.pretrained._text:TextModel"),
-    "dinov2": "jfsl.pretrained._dinov2:Dinov2Model",
-    "resnet": "jfsl.pretrained._resnet:TransformersModel",
-    **dict.fromkeys(TIMM_RESNETS, "jfsl.pretrained._resnet:TimmModel"),
-}
-PRECISIONS = ("auto", "float32", "bfloat16")
-
-_MINI_IMAGENET = (
-    (120.39586422 / 255, 115.59361427 / 255, 104.54012653 / 255),
-    (70.68188272 / 255, 68.27635443 / 255, 72.54505529 / 255),
-)
-ORIGINS = {
-    "metaoptnet": Origin(*_MINI_IMAGENET, average=False),
-    "rfs": Origin(*_MINI_IMAGENET),
-    "feat": Origin(*_MINI_IMAGENET),
-    "meta-baseline": Origin((0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 80),
-}
-
-DATASETS = {
-    "glyphs": NamedSet("jfsl.data._glyphs:glyphs", "distorted printed characters, rendered locally", False),
-    "sinusoids": NamedSet("jfsl.data._sinusoids:sinusoids", "5,000 sine waves, as regression tasks", False),
-    "omniglot": NamedSet("jfsl.data._omniglot:omniglot", "1,623 handwritten characters in 4 rotations", True),
-    "cub": NamedSet("jfsl.data._cub:cub", "photos of 200 species of bird", True),
-    "20news": NamedSet("jfsl.data._newsgroups:newsgroups", "posts from 20 Usenet groups", True),
-    "fewrel": NamedSet("jfsl.data._fewrel:fewrel", "sentences that state 80 relations between entities", True),
-    "banking77": NamedSet("jfsl.data._intents:banking77", "77 intents of a bank's customers", True),
-    "clinc150": NamedSet("jfsl.data._intents:clinc150", "150 intents of an assistant's users", True),
-}
-
+DEFAULT_METHOD = "protonet"  # of `train` and `evaluate`
 DEFAULT_HEAD = "kernel-ridge"  # of `fit` and `predict`
-
-resolve = pkgutil.resolve_name
+CONCEPT_METHOD = "comet"  # of all of them, where there are concepts
+# The plain method that is shown beside others. It has no weights, so it can also stand in where no head is needed.
+BASELINES = {CLASSES: "nearest", LABELS: "nearest", VALUES: "mean"}
+_BLANK = Method("", "", ())
 
 
 def method_for(task: str, method: Any, otherwise: Any = None) -> Any:
@@ -329,42 +216,11 @@ def method_for(task: str, method: Any, otherwise: Any = None) -> Any:
     return aliases.get(method, method) if isinstance(method, str) else method
 
 
+def built_in(method: object) -> Method:
+    """A method's entry, which for any but these is blank. It imports nothing, so the name may come from a file."""
+    return METHODS.get(method, _BLANK) if isinstance(method, str) else _BLANK
+
+
 def holds(condition: bool | str, options: Mapping[str, Any]) -> bool:
     """Whether one of a method's `..._with` properties holds under these options."""
     return condition if isinstance(condition, bool) else bool(options.get(condition))
-
-
-def catalogue() -> dict[str, list[dict[str, Any]]]:
-    """What `jfsl list` shows: the methods, encoders, pretrained encoders and named data sets."""
-    return {
-        "methods": [
-            {
-                "name": name,
-                "summary": method.summary,
-                "takes": method.takes,
-                "tasks": list(method.tasks),
-                "needs_training": method.trained_with,
-                "transductive": method.transductive_with,
-                "assumes_balance": method.balanced_with,
-                "options": list(method.options),
-            }
-            for name, method in METHODS.items()
-        ],
-        "encoders": [
-            {
-                "name": name,
-                "summary": encoder.summary,
-                "takes": encoder.takes,
-                "needs_training": encoder.trained,
-                "options": list(encoder.options),
-            }
-            for name, encoder in ENCODERS.items()
-        ],
-        "pretrained": [
-            {"name": name, "summary": entry.summary, "takes": entry.takes, "model": entry.name}
-            for name, entry in PRETRAINED.items()
-        ],
-        "datasets": [
-            {"name": name, "summary": entry.summary, "download": entry.download} for name, entry in DATASETS.items()
-        ],
-    }
