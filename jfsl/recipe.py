@@ -16,13 +16,18 @@ MOST_PAIRS = 2**28
 RUN_CONDITIONS = ("least_way", "least_shot", "dirichlet", "label_noise")
 
 
+def check_seed(seed: object, count: int = 1) -> None:
+    """Refuse the first of `count` seeds in a row, unless all have 32 bits."""
+    check_count("seed", seed, 0, 2**32 - count)
+
+
 def check_episodes(way: int, shot: int, query: int, episodes: int, seed: int, prefix: str = "") -> None:
     """Refuse sizes that make no episode, or one too large for memory."""
     check_count(f"{prefix}way", way, 2)
     check_count(f"{prefix}shot", shot, 1)
     check_count(f"{prefix}query", query, 1)
     check_count("episodes", episodes, 1, MOST_EPISODES)
-    check_count("seed", seed, 0, 2**32 - 1)
+    check_seed(seed)
     if way * shot * way * query > MOST_PAIRS:
         raise InputError(
             f"An episode of {way * shot:,} support examples and {way * query:,} queries is too large: their "

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from jfsl.data import Dataset, Splits, SplitsLike, resolve_splits, unrotated
+from jfsl.data import Dataset, Descriptions, Splits, SplitsLike, read_descriptions, resolve_splits, unrotated
 from jfsl.errors import InputError, check_choice, log, some
 from jfsl.model import Model
 from jfsl.source import Source
@@ -60,6 +60,14 @@ def seen_groups(runs: Sequence[Mapping[str, Any]], tested: Collection[str], plac
             "--splits. If these only share their names with seen ones, rename them."
         )
     return seen
+
+
+def descriptions_of(dataset: Dataset, descriptions: Descriptions | None) -> dict[str, str]:
+    """What is said of its classes, by their names."""
+    given = read_descriptions(descriptions)
+    if unknown := given.keys() - set(dataset.classes):
+        raise InputError(f"The descriptions name {some(sorted(unknown))}, which {dataset.source} lacks.")
+    return given
 
 
 def _usual_split(dataset: Dataset, part: str, model: Model | None) -> Splits | None:

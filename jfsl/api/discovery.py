@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jfsl import engine, heads, pretrained
+from jfsl.api.subsample import at_most
 from jfsl.concepts import image_model
 from jfsl.data import ConceptSet, Dataset, as_pictures
 from jfsl.episodes import Subsets, support_set
@@ -19,7 +20,7 @@ _HEAD = heads.comet()
 def landmarks(train: Dataset, count: int | None, precision: str, seed: int) -> ConceptSet:
     """From the patches of up to 300 training pictures, under their own pretrained encoder or else DINOv2."""
     check_count("The number of landmarks", count or _LANDMARKS, 1, _MOST_LANDMARKS)
-    sample = as_pictures(train.take(np.sort(np.random.RandomState(seed).permutation(len(train))[:_PICTURES])))
+    sample = as_pictures(train.take(at_most(_PICTURES, len(train), seed)))
     (finder,) = train.preprocessing.pretrained or (pretrained.stage_for("dinov2", sample, precision),)
     centres = pretrained.cluster_landmarks(image_model(finder, precision), sample.x, count or _LANDMARKS, seed)
     log.warning(f"{len(centres)} landmarks are clustered from {len(sample)} pictures, with {finder.name}.")

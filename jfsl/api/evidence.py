@@ -1,17 +1,34 @@
-"""What a head says about its own answers: its attention to words, its topics and its routing."""
+"""Evidence that a classifier holds: the nearest examples, and its head's attention, topics and routing."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from jfsl.api.answers import Answers
 from jfsl.fitted import Fitted
+from jfsl.heads import MASKED
 from jfsl.results import Evidence
 
 _LEAST = 0.01
 _ROUTED = 20  # examples that are shown whatever the count
+
+
+def example_evidence(
+    fitted: Fitted, names: Sequence[str], likeness: Float[np.ndarray, " R"], answer: int, count: int
+) -> list[Evidence]:
+    """The answer's nearest examples, among which its name may be."""
+    size = len(fitted.y)
+    rows = np.flatnonzero(
+        (np.concatenate([fitted.y, np.arange(len(likeness) - size)]) == answer) & (likeness > MASKED / 2)
+    )
+    return [
+        Evidence(fitted.examples.inputs[row], float(likeness[row]), "example", fitted.classes[answer])
+        if row < size
+        else Evidence(names[answer], float(likeness[row]), "name", fitted.classes[answer])
+        for row in rows[np.argsort(-likeness[rows], kind="stable")[:count]]
+    ]
 
 
 def _attended(ids: np.ndarray, attention: np.ndarray, words: Sequence[str], count: int) -> list[Evidence]:

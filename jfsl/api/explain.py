@@ -1,103 +1,32 @@
 """`jfsl.explain`: the examples, words or concepts behind each answer."""
 
-import itertools
 import os
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from jfsl.api.annotating import annotate, original_of
 from jfsl.api.answers import Answers, answers, prepare, queries_or_support
 from jfsl.api.candidates import Method
-from jfsl.api.evidence import head_evidence
+from jfsl.api.evidence import example_evidence, head_evidence
 from jfsl.api.fit import Request
 from jfsl.api.importance import explain_concepts
+from jfsl.api.occlusion import word_evidence
 from jfsl.api.progress import bar
 from jfsl.api.reading import check_new_file
-from jfsl.api.support import texts_as_data
 from jfsl.calibration import check_rate
-from jfsl.data import ENTITY_TAG, WHOLE, Data, Dataset, Descriptions, class_texts, label_text, names_of, spans_of_words
+from jfsl.data import WHOLE, Data, Dataset, Descriptions, class_texts, label_text, names_of
 from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_choice, check_count, some
 from jfsl.fitted import Fitted
-from jfsl.heads import MASKED
 from jfsl.model import ModelLike
-from jfsl.results import IMPORTANCES, Evidence, Explanation, Explanations
+from jfsl.results import IMPORTANCES, Explanation, Explanations
 from jfsl.source import as_source
 from jfsl.text import NONE_OF_THESE
 
-_WORDS_TO_TRY = 16  # Each is one more text to encode.
 _QUERIES_AT_ONCE = 64
 _NOT_REPEATED = ("out", "report", "overwrite", "progress")
-Spans = list[tuple[int, int]]
-
-
-def _leads(fitted: Fitted, texts: Sequence[Sequence[str]], classes: Int[np.ndarray, " Q"]) -> list[np.ndarray]:
-    """For each query's list of texts, how far the score of its class lies above the mean of all classes."""
-    sizes = [len(each) for each in texts]
-    if not any(sizes):
-        return [np.zeros(0)] * len(texts)
-    parts = answers(fitted, texts_as_data(list(itertools.chain(*texts))), progress=False, notes=False)
-    scores = np.concatenate([part.scores for part in parts])
-    leads = scores[np.arange(len(scores)), np.repeat(classes, sizes)] - scores.mean(1)
-    return np.split(leads, np.cumsum(sizes)[:-1])
-
-
-def _occurrences(text: str) -> dict[str, Spans]:
-    """Where each word is, under the spelling in which it first comes."""
-    found = defaultdict(list)
-    for start, end in spans_of_words(ENTITY_TAG.sub(lambda tag: " " * len(tag[0]), text)):
-        found[text[start:end].casefold()].append((start, end))
-    return {text[slice(*spans[0])]: spans for spans in found.values()}
-
-
-def _without(text: str, spans: Spans) -> str:
-    edges = [0, *itertools.chain(*spans), len(text)]
-    return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-
-
-def _words(fitted: Fitted, texts: Sequence[str], classes: Int[np.ndarray, " Q"], count: int) -> list[list[Evidence]]:
-    """A word's weight is the share of the answer's lead that goes when the word is taken out of the text.
-
-    Of a long text, only the words are tried that point most to the answer by themselves.
-    """
-    places = [_occurrences(text) for text in texts]
-    alone = _leads(fitted, [list(words) if len(words) > _WORDS_TO_TRY else [] for words in places], classes)
-    tried = [
-        [list(words)[i] for i in np.argsort(-leads, kind="stable")[:_WORDS_TO_TRY]] if len(leads) else list(words)
-        for words, leads in zip(places, alone, strict=True)
-    ]
-    variants = [
-        [text, *(_without(text, at[word]) for word in words)]
-        for text, at, words in zip(texts, places, tried, strict=True)
-    ]
-    evidence = []
-    for words, leads in zip(tried, _leads(fitted, variants, classes), strict=True):
-        losses = leads[0] - leads[1:]
-        shares = losses / max(leads[0], losses.max(initial=1e-9))
-        evidence.append(
-            [Evidence(words[i], float(shares[i]), "word") for i in np.argsort(-shares)[:count] if shares[i] > 0.01]
-        )
-    return evidence
-
-
-def _examples(
-    fitted: Fitted, names: Sequence[str], likeness: Float[np.ndarray, " R"], answer: int, count: int
-) -> list[Evidence]:
-    """The answer's nearest examples, among which its name may be."""
-    size = len(fitted.y)
-    rows = np.flatnonzero(
-        (np.concatenate([fitted.y, np.arange(len(likeness) - size)]) == answer) & (likeness > MASKED / 2)
-    )
-    return [
-        Evidence(fitted.examples.inputs[row], float(likeness[row]), "example", fitted.classes[answer])
-        if row < size
-        else Evidence(names[answer], float(likeness[row]), "name", fitted.classes[answer])
-        for row in rows[np.argsort(-likeness[rows], kind="stable")[:count]]
-    ]
 
 
 def _explained(fitted: Fitted, part: Answers, threshold: float | None, count: int) -> list[Explanation]:
@@ -106,12 +35,12 @@ def _explained(fitted: Fitted, part: Answers, threshold: float | None, count: in
     texts = fitted.pipeline.preprocessing.content == "texts"
     own = head_evidence(part, ranks[:, 0], count)
     texts = texts and not any(each.kind == "word" for evidence in own for each in evidence)
-    words = _words(fitted, part.queries.x.tolist(), ranks[:, 0], count) if texts else [[]] * len(ranks)
+    words = word_evidence(fitted, part.queries.x.tolist(), ranks[:, 0], count) if texts else [[]] * len(ranks)
     rejected = part.familiarity() < (-np.inf if threshold is None else threshold)
     names, explanations = class_texts(fitted.classes, fitted.descriptions), []
     for row, name in enumerate(names_of(part.queries)):
         labels = [NONE_OF_THESE] * int(rejected[row]) + [fitted.classes[k] for k in ranks[row]]
-        evidence = _examples(fitted, names, part.likeness[row], ranks[row, 0], count) + words[row] + own[row]
+        evidence = example_evidence(fitted, names, part.likeness[row], ranks[row, 0], count) + words[row] + own[row]
         strongest = tuple(sorted(evidence, key=lambda each: -each.weight))
         explanations.append(Explanation(name, labels[0], float(best[row]), labels[1], strongest))
     return explanations

@@ -60,7 +60,7 @@ def write_export(folder: Path, outcome: Evaluation | Sweep, scorer: Scorer) -> N
         "rows": field.rows,
         "inputs": list(field.first.inputs),
     }
-    for evaluation in getattr(outcome, "evaluations", [outcome]):
+    for evaluation in outcome.each_size():
         arrays |= _indices(scorer, evaluation)
 
     def text(content: str) -> Callable[[BinaryIO], object]:

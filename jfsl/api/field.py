@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jfsl.api.candidates import Candidate
-from jfsl.api.classes import choose_classes, group_split, seen_groups, without_rare
+from jfsl.api.classes import choose_classes, descriptions_of, group_split, seen_groups, without_rare
 from jfsl.api.reading import read_for
 from jfsl.api.settling import is_unsettled, settled
 from jfsl.api.tasks import check_groups, needs
@@ -21,7 +21,6 @@ from jfsl.data import (
     SplitsLike,
     class_texts,
     load_data,
-    read_descriptions,
     resolve_splits,
     split_by_groups,
 )
@@ -122,10 +121,7 @@ def _lexicon(whole: Dataset, scored: Dataset, split: Splits | None, precision: s
 
 
 def _class_texts(dataset: Dataset, descriptions: Descriptions | None) -> list[str]:
-    given = read_descriptions(descriptions)
-    if unknown := given.keys() - set(dataset.classes):
-        raise InputError(f"The descriptions name {some(sorted(unknown))}, which {dataset.source} lacks.")
-    texts = class_texts(dataset.classes, given)
+    texts = class_texts(dataset.classes, descriptions_of(dataset, descriptions))
     if dataset.preprocessing.content != "texts" or not any(texts):
         raise InputError(
             f"Class names help only with texts, and only if they are words. {dataset.source} has none such."

@@ -56,8 +56,7 @@ def _evidence(found: ConceptImportance, row: int, count: int) -> tuple[Evidence,
     for each in found.of_query(row, count=count):
         spans = found.spans[row].get(each.name, ()) if found.spans else ()
         words = tuple(dict.fromkeys(found.examples[row][start:end] for start, end in spans))
-        weight = each.margin if found.by == "margin" else each.inverse_distance
-        evidence += [Evidence(each.name, weight, "concept", label, words)] * each.telling
+        evidence += [Evidence(each.name, found.weight(each), "concept", label, words)] * each.telling
     return tuple(evidence)
 
 

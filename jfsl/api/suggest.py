@@ -11,12 +11,14 @@ from jfsl.api.candidates import Method, lone_model
 from jfsl.api.embed import embed
 from jfsl.api.reading import check_new_file, model_or_encoder, read_for
 from jfsl.api.settling import settled
+from jfsl.api.subsample import at_most
 from jfsl.data import Data, Dataset, columns_of, load_data, names_of, unit_rows
 from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_count, log
 from jfsl.fitted import Fitted
 from jfsl.model import ModelLike
 from jfsl.pipeline import as_vectors
+from jfsl.recipe import check_seed
 from jfsl.results import Sheet
 from jfsl.source import as_source
 
@@ -44,7 +46,7 @@ def _candidates(dataset: Dataset, known: tuple[str, ...], seed: int) -> Dataset:
     dataset = dataset.part("train")
     if len(dataset) > _MOST_CANDIDATES:
         log.warning(f"{dataset.source}: the picks come from {_MOST_CANDIDATES:,} examples, drawn at random.")
-        dataset = dataset.take(np.sort(np.random.RandomState(seed).permutation(len(dataset))[:_MOST_CANDIDATES]))
+        dataset = dataset.take(at_most(_MOST_CANDIDATES, len(dataset), seed))
     firsts, old = {digest: row for row, digest in reversed(list(enumerate(dataset.digests())))}, set(known)
     rows = [
         row
@@ -104,7 +106,7 @@ def suggest(
         count: how many to pick.
     """
     check_count("count", count, 1, 5000)
-    check_count("seed", seed, 0, 2**32 - 1)
+    check_seed(seed)
     target = check_new_file(out, ".csv", overwrite)
     model, encoder = model_or_encoder(model, encoder)
     saved = lone_model(model, method, encoder)

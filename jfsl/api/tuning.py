@@ -4,9 +4,10 @@ import dataclasses
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, PyTree
 
 from jfsl import engine
+from jfsl.api.subsample import at_most
 from jfsl.calibration import TYPICAL_LEAD, Rejection, fit_sharpness, lead, log_probabilities
 from jfsl.errors import InputError, log
 from jfsl.fitted import Fitted
@@ -17,13 +18,14 @@ _MOST_HELD_OUT = 2000  # More would sharpen neither the temperature nor the thre
 _DOUBT, _WIDE_DOUBT = 0.3, 0.7
 
 
+def check_finite(fit: PyTree[np.ndarray]) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(fit)):
+        raise InputError("The fit is not finite. Scale very large features down, or check your own functions for NaN.")
+
+
 def _judged(fitted: Fitted) -> Int[np.ndarray, " n"]:
     """The examples whose class has another one."""
     return np.flatnonzero(np.bincount(fitted.y, minlength=1)[fitted.y] > 1)
-
-
-def _sample(rows: Int[np.ndarray, " n"]) -> Int[np.ndarray, " m"]:
-    return np.sort(np.random.RandomState(0).permutation(rows)[:_MOST_HELD_OUT])
 
 
 def _adapted(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"], float]:
@@ -31,16 +33,15 @@ def _adapted(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"], float]:
     (head, weights), support = blank.runner, blank.support
     state, around = engine.adapt(head, weights, support)
     state = jax.device_get(state)
-    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
-        raise InputError("The fit is not finite. Scale very large features down, or check your own functions for NaN.")
+    check_finite(state)
     fitted = dataclasses.replace(blank, state=state, around=around)
     held_out = engine.held_out(head, weights, support, state, blank.y)
     default, doubt = 1.0, _DOUBT if head.held_out else _WIDE_DOUBT
     if not head.held_out and (head.ready or not weights.head):  # Such scores may have the unit of the features.
-        rows = _sample(np.arange(len(fitted.y)))
+        rows = at_most(_MOST_HELD_OUT, len(fitted.y))
         gap = lead(fitted.scores(fitted.examples.take(rows).features), fitted.y[rows])
         default = TYPICAL_LEAD / gap if gap > 0 else 1.0
-    rows = _sample(_judged(fitted))
+    rows = at_most(_MOST_HELD_OUT, _judged(fitted))
     sharpness = fit_sharpness(held_out[rows], fitted.y[rows], default, doubt)
     loss = -log_probabilities(held_out[rows], sharpness)[np.arange(len(rows)), fitted.y[rows]].sum()
     return dataclasses.replace(fitted, sharpness=sharpness), held_out, float(loss)
@@ -92,7 +93,7 @@ def tuned(blank: Fitted) -> Fitted:
     review = Review(pipeline.spec.title, pipeline.encoder_name, len(y), len(fitted.classes), _names_in_use(fitted))
     if not len(judged):
         return dataclasses.replace(fitted, review=review)
-    rows = _sample(judged)
+    rows = at_most(_MOST_HELD_OUT, judged)
     likeness = fitted.likeness(fitted.examples.take(rows).features)
     likeness[np.arange(len(rows)), rows] = -np.inf
     answers, inputs = held_out[judged].argmax(1), [fitted.examples.inputs[row] for row in judged]

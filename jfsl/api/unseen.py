@@ -7,10 +7,10 @@ import numpy as np
 
 from jfsl.api.assess import assess_zero_shot
 from jfsl.api.candidates import Method, share_out
-from jfsl.api.classes import without_seen
+from jfsl.api.classes import descriptions_of, without_seen
 from jfsl.api.fit import Request, fitted_to
 from jfsl.api.zero_shot import attributes_in, check_attributes
-from jfsl.data import SplitsLike, draw_splits, load_data, read_descriptions, resolve_splits
+from jfsl.data import SplitsLike, draw_splits, load_data, resolve_splits
 from jfsl.errors import InputError, check_choice, check_count, log, some
 from jfsl.model import Model
 from jfsl.registry import ZERO_SHOT
@@ -38,10 +38,8 @@ def evaluate_unseen(
     unseen = without_seen(getattr(split, part), {*dataset.seen, *(model.seen if model else ())}, dataset.source)
     if len(unseen) < 2:
         raise InputError(f"The split needs at least two {part} classes. Add some, or choose others with --classes.")
-    attributes, descriptions = attributes_in(request.attributes), read_descriptions(request.descriptions)
+    attributes, descriptions = attributes_in(request.attributes), descriptions_of(dataset, request.descriptions)
     check_attributes(seen + unseen, attributes)
-    if unknown := descriptions.keys() - set(dataset.classes):
-        raise InputError(f"The descriptions name {some(sorted(unknown))}, which {dataset.source} lacks.")
     dataset = dataclasses.replace(dataset.select(seen + unseen), parts=None)
     sizes = dataset.sizes
     if small := [name for name in unseen if sizes[name] <= shot]:

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jfsl import engine
+from jfsl.api.subsample import at_most
 from jfsl.api.support import texts_as_data
 from jfsl.calibration import fit_sharpness
 from jfsl.data import class_texts, ranks_within, unit_rows
@@ -66,7 +67,7 @@ def _round(blank: Fitted, unseen: Bool[np.ndarray, " N"]) -> tuple[np.ndarray, .
     y = blank.y
     out = unseen[y] | (ranks_within(y) % _FOLDS == 1)
     state, _ = engine.adapt_alone(*blank.runner, blank.support._replace(mask=~out))  # type: ignore[arg-type]
-    rows = np.sort(np.random.RandomState(0).permutation(np.flatnonzero(out))[:_ROWS_TO_JUDGE])
+    rows = at_most(_ROWS_TO_JUDGE, np.flatnonzero(out))
     scores = dataclasses.replace(blank, state=state).scores(blank.examples.take(rows).features)
     return scores, y[rows], _shares(blank, y[~out])
 

@@ -1,5 +1,6 @@
 """Results that are sentences and plain tables, shown alike in a terminal and in a notebook."""
 
+import abc
 import html
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,10 +13,6 @@ Block = str | Sequence[Sequence[str]]  # a paragraph, or rows under a header
 PREVIEWED = 20  # rows of a long result that a notebook shows
 
 
-def as_text(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(block if isinstance(block, str) else table(block) for block in blocks)
-
-
 def as_html(blocks: Sequence[Block]) -> str:
     def written(block: Block) -> str:
         if isinstance(block, str):
@@ -24,6 +21,19 @@ def as_html(blocks: Sequence[Block]) -> str:
 
     # A notebook would read text between dollar signs as mathematics, but for these classes.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(written, blocks))}</div>'
+
+
+class InBlocks(abc.ABC):
+    """A result that shows as its `_blocks`."""
+
+    @abc.abstractmethod
+    def _blocks(self) -> list[Block]: ...
+
+    def __str__(self) -> str:
+        return "\n\n".join(block if isinstance(block, str) else table(block) for block in self._blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
 
 
 def preview_note(count: int, things: str) -> list[Block]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jfsl.results._blocks import Block, as_html, as_text, chosen_frame
+from jfsl.results._blocks import Block, InBlocks, chosen_frame
 from jfsl.results._metrics import TITLES, figure
 from jfsl.text import shown
 
@@ -42,7 +42,7 @@ def _table(rows: Sequence[Row]) -> Block:
 
 
 @dataclasses.dataclass(frozen=True)
-class Card:
+class Card(InBlocks):
     """`results` has a row for each method, and last for the baseline. `details` has one for each label or target."""
 
     task: str
@@ -57,12 +57,6 @@ class Card:
     def to_frame(self, what: str = "results") -> Any:
         """A pandas data frame of the "results" or the "details"."""
         return chosen_frame(what, {"results": self.results, "details": self.details})
-
-    def __str__(self) -> str:
-        return as_text(self._blocks())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._blocks())
 
     def _blocks(self) -> list[Block]:
         return [self.title, *(_table(rows) for rows in (self.details, self.results) if len(rows) > 1)]

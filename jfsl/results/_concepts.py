@@ -1,6 +1,7 @@
 """How much each concept matters: for one query, and for a class."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -75,7 +76,10 @@ class ConceptImportance:
 
     def __post_init__(self) -> None:
         check_choice("importance", self.by, IMPORTANCES)
-        object.__setattr__(self, "_small", _SMALL * float(self.distances.mean(dtype=float)) + 1e-30)
+
+    @functools.cached_property
+    def _small(self) -> float:
+        return _SMALL * float(self.distances.mean(dtype=float)) + 1e-30
 
     def __repr__(self) -> str:
         return f"ConceptImportance({len(self.inputs):,} queries, {len(self.names):,} concepts)"
@@ -97,12 +101,16 @@ class ConceptImportance:
         telling = self.telling[rows]
         counts = telling.sum(0)
         distance = np.where(telling, self.distances[rows], 0).sum(0, float) / np.maximum(counts, 1)
-        inverse = np.where(counts > 0, 1 / (distance + self.__dict__["_small"]), 0)
+        inverse = np.where(counts > 0, 1 / (distance + self._small), 0)
         margin = self.margins[rows].mean(0, float)
         # What only a few of a class's queries have does not describe that class.
         common = 4 * counts >= len(telling)
         order = np.lexsort((-(margin if by == "margin" else inverse), ~common))[:count]
         return [Importance(self.names[j], float(margin[j]), float(inverse[j]), bool(common[j])) for j in order]
+
+    def weight(self, concept: Importance) -> float:
+        """Its margin or its inverse distance, whichever ranks."""
+        return concept.margin if self.by == "margin" else concept.inverse_distance
 
     def of_query(self, row: int, by: str | None = None, count: int | None = None) -> list[Importance]:
         """Local importance, the highest first. The margins of all concepts add up to the query's lead."""

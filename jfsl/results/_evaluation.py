@@ -6,15 +6,16 @@ import itertools
 from typing import Any
 
 from jfsl.recipe import Conditions
-from jfsl.registry import CLASSES, LABELS, VALUES
+from jfsl.registry import CLASSES, UNITS, VALUES
 from jfsl.results._intervals import interval
-from jfsl.results._metrics import SHARES, TITLES, figure
+from jfsl.results._metrics import SHARES, TITLES, figure, half_width
 from jfsl.results._result import Comparison, Result
-from jfsl.results._tables import Table, Tabular
+from jfsl.results._tables import Table
+from jfsl.results._tabular import Tabular
 
 
 def _width(metric: str, half: float | None) -> str:
-    return "-" if half is None else f"+- {100 * half:.2f}" if metric in SHARES else f"+- {half:.2g}"
+    return "-" if half is None else f"+- {half_width(metric, half)}"
 
 
 def _chosen(result: Result) -> str:
@@ -66,7 +67,7 @@ class Evaluation(Tabular):
             "groups kept apart": self.grouped,
             f"images: {self.images}": self.images,
         }
-        many, one = {CLASSES: ("classes", "class"), LABELS: ("labels", "label"), VALUES: ("tasks", "task")}[self.task]
+        many, one = UNITS[self.task]
         return (
             f"{self.data}, {len(self.classes):,} {which}{many}: {self.results[0].episodes:,} episodes, "
             f"{sizes or self.sizes}, {self.query} queries a {one}, seed {self.seed}"
@@ -83,11 +84,14 @@ class Evaluation(Tabular):
     def title(self) -> str:
         return self.described()
 
+    def each_size(self) -> tuple["Evaluation", ...]:
+        return (self,)
+
     def tables(self) -> list[Table]:
         """The results, and with several methods, their paired differences."""
         first, *others = self.results[0].metrics
         seeds, swept = any(r.seeds for r in self.results), any(r.trials for r in self.results)
-        wider = ["over classes", *["over seeds"] * seeds]
+        wider = [f"over {UNITS[self.task][0]}", *["over seeds"] * seeds]
         header = ["method", "encoder", TITLES[first] + " (95% interval)" * (first in SHARES), *wider]
         header += [*(TITLES[name].removesuffix(" %") for name in others), *["chosen on val"] * swept]
         rows = [
@@ -120,6 +124,9 @@ class Sweep(Tabular):
     """An evaluation of the same methods and classes for each way and shot, as in `sweep[5, 1]`."""
 
     evaluations: tuple[Evaluation, ...]
+
+    def each_size(self) -> tuple[Evaluation, ...]:
+        return self.evaluations
 
     def __getitem__(self, sizes: tuple[int, int]) -> Evaluation:
         return {(each.way, each.shot): each for each in self.evaluations}[sizes]

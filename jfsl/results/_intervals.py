@@ -1,5 +1,6 @@
 """Half-widths of 95% intervals. One of `comparisons` intervals is widened so that all hold together (Bonferroni)."""
 
+import functools
 import statistics
 from collections.abc import Sequence
 
@@ -7,10 +8,17 @@ import numpy as np
 from jaxtyping import Float, Int
 
 
-def _student(freedom: float, comparisons: int) -> float:
-    from scipy.special import stdtrit
+@functools.lru_cache(maxsize=1024)
+def student(freedom: float, coverage: float) -> float:
+    """The t within which, either way, this share of Student's distribution lies. It is good to six digits.
 
-    return float(stdtrit(freedom, 1 - 0.025 / comparisons))
+    With t = sqrt(freedom) sinh(u) the density is cosh(u)^-freedom, which is summed from the far end. SciPy has this,
+    but importing it would add a quarter to the start of every evaluation.
+    """
+    u = np.linspace(np.arccosh(np.exp(50 / freedom)), 0, 50_000)
+    density = np.cosh(u) ** -freedom
+    tails = np.cumsum(density[1:] + density[:-1])
+    return float(np.sqrt(freedom) * np.sinh(np.interp(np.log((1 - coverage) * tails[-1]), np.log(tails), u[1:])))
 
 
 def interval(values: Float[np.ndarray, " episodes"], comparisons: int = 1) -> float | None:
@@ -37,7 +45,7 @@ def class_interval(
         return None
     means, noise = -np.bincount(ids, centred[episodes])[met] / others, centred.var(ddof=1)
     between = (len(means) - 1) * (means.var() - noise * (1 / others - 1 / count).mean())
-    return _student(len(means) - 1, comparisons) * float(np.sqrt(max(between, 0) + noise / len(values)))
+    return student(len(means) - 1, 1 - 0.05 / comparisons) * float(np.sqrt(max(between, 0) + noise / len(values)))
 
 
 def seed_interval(*runs: Sequence[float], comparisons: int = 1) -> float | None:
@@ -47,4 +55,4 @@ def seed_interval(*runs: Sequence[float], comparisons: int = 1) -> float | None:
     if not variances.any():
         return 0.0 if repeated else None
     freedom = variances.sum() ** 2 / sum(v**2 / (len(each) - 1) for v, each in zip(variances, repeated, strict=True))
-    return _student(freedom, comparisons) * float(np.sqrt(variances.sum()))
+    return student(freedom, 1 - 0.05 / comparisons) * float(np.sqrt(variances.sum()))

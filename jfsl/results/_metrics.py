@@ -1,4 +1,7 @@
-"""The names of the metrics, and how their figures are written."""
+"""The metrics' names, the equations that several tables share, and how figures are written."""
+
+import numpy as np
+from jaxtyping import Float, Num
 
 from jfsl.registry import CLASSES, LABELS, VALUES
 
@@ -18,11 +21,21 @@ TITLES = {name: name for name in ("method", "encoder", "label", "target", "examp
 TITLES |= _AMOUNTS | {name: f"{title} %" for name, title in SHARES.items()}
 
 
-def percent(mean: float, ci95: float | None, sign: str = "") -> str:
-    return f"{100 * mean:{sign}.2f}" + ("" if ci95 is None else f" +- {100 * ci95:.2f}")
+def precision_recall_f1(
+    hits: Num[np.ndarray, " N"], given: Num[np.ndarray, " N"], true: Num[np.ndarray, " N"]
+) -> Float[np.ndarray, "3 N"]:
+    """From how often each class or label was rightly given, given, and true. A share of nothing is zero."""
+    return np.array([hits, hits, 2 * hits], float) / np.maximum([given, true, given + true], 1)
+
+
+def amount(metric: str, value: float, unit: str = "%", sign: str = "") -> str:
+    """A share is in hundredths, and has the `unit`."""
+    return f"{100 * value:{sign}.2f}{unit}" if metric in SHARES else f"{value:{sign}.4g}"
+
+
+def half_width(metric: str, half: float) -> str:
+    return f"{100 * half:.2f}" if metric in SHARES else f"{half:.2g}"
 
 
 def figure(metric: str, mean: float, ci95: float | None = None, sign: str = "") -> str:
-    if metric in _AMOUNTS:
-        return f"{mean:{sign}.4g}" + ("" if ci95 is None else f" +- {ci95:.2g}")
-    return percent(mean, ci95, sign)
+    return amount(metric, mean, "", sign) + ("" if ci95 is None else f" +- {half_width(metric, ci95)}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from jfsl.results._blocks import Block, as_html, as_text, chosen_frame
+from jfsl.results._blocks import Block, InBlocks, chosen_frame
 from jfsl.text import shown
 
 _MOST_PAIRS, _MOST_SUSPECTS, _SHOWN = 20, 100, 8
@@ -37,7 +37,7 @@ def suspects(
 
 
 @dataclasses.dataclass(frozen=True)
-class Review:
+class Review(InBlocks):
     """`accuracy` is over the `held_out` examples, which are those of classes with two or more. With none, it is None.
 
     `baseline` is that of the nearest other example, and `named` counts the classes whose names count as evidence.
@@ -61,12 +61,6 @@ class Review:
     def to_frame(self, what: str = "suspects") -> Any:
         """A pandas data frame of the "suspects", or of the "confused" pairs."""
         return chosen_frame(what, {"suspects": self.suspects, "confused": self.confused})
-
-    def __str__(self) -> str:
-        return as_text(self._blocks())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._blocks())
 
     def _blocks(self) -> list[Block]:
         names = f", and {self.named:,} class names" if self.named else ""

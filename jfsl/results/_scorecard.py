@@ -7,19 +7,24 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jfsl.results._blocks import Block, as_html, as_text, chosen_frame
+from jfsl.results._blocks import Block, InBlocks, chosen_frame
 from jfsl.results._intervals import interval
-from jfsl.results._metrics import percent
+from jfsl.results._metrics import figure, precision_recall_f1
 from jfsl.results._review import confused_pairs
 from jfsl.text import shown
 
 _SHARES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.25)
+_BINS = 15
+
+
+def confidence_bins(probabilities: Float[np.ndarray, " Q"]) -> Int[np.ndarray, " Q"]:
+    """Each one's place among 15 bins of equal width."""
+    return np.minimum((_BINS * probabilities).astype(int), _BINS - 1)
 
 
 def calibration_error(probabilities: Float[np.ndarray, " Q"], right: Bool[np.ndarray, " Q"]) -> float:
-    """The expected calibration error: the mean gap between confidence and accuracy, in 15 bins of equal width."""
-    bins = np.minimum((15 * probabilities).astype(int), 14)
-    return float(abs(np.bincount(bins, probabilities - right)).sum() / len(right))
+    """The expected calibration error: the mean gap between confidence and accuracy, over the bins."""
+    return float(abs(np.bincount(confidence_bins(probabilities), probabilities - right)).sum() / len(right))
 
 
 def auroc(higher: Float[np.ndarray, " m"], lower: Float[np.ndarray, " n"]) -> float:
@@ -31,16 +36,11 @@ def auroc(higher: Float[np.ndarray, " m"], lower: Float[np.ndarray, " n"]) -> fl
 def _per_class(
     y: Int[np.ndarray, " Q"], answers: Int[np.ndarray, " Q"], classes: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """For the classes that occur or were answered. A share of nothing is zero."""
+    """For the classes that occur or were answered."""
     true, given, hits = (np.bincount(values, minlength=len(classes)) for values in (y, answers, y[y == answers]))
+    precision, recall, f1 = precision_recall_f1(hits, given, true).tolist()
     return [
-        {
-            "label": classes[k],
-            "precision": float(hits[k] / (given[k] or 1)),
-            "recall": float(hits[k] / (true[k] or 1)),
-            "f1": float(2 * hits[k] / (true[k] + given[k])),
-            "examples": int(true[k]),
-        }
+        {"label": classes[k], "precision": precision[k], "recall": recall[k], "f1": f1[k], "examples": int(true[k])}
         for k in np.flatnonzero(true + given).tolist()
     ]
 
@@ -52,7 +52,7 @@ def _result(method: str, y: np.ndarray, answers: np.ndarray, classes: Sequence[s
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Scorecard:
+class Scorecard(InBlocks):
     """Each array has one value for each example. `y` is -1 where the true class is none of the classifier's.
 
     Those examples count only in `unknown`. No other figure is changed by the rejection `threshold`.
@@ -133,12 +133,6 @@ class Scorecard:
         summary = self.to_dict()
         return chosen_frame(what, {name: summary[name] for name in ("results", "per_class", "coverage", "confused")})
 
-    def __str__(self) -> str:
-        return as_text(self._blocks())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._blocks())
-
     def _blocks(self) -> list[Block]:
         classes = [
             (
@@ -152,7 +146,10 @@ class Scorecard:
             (f"{100 * r['answered']:.0f}", f"{100 * r['accuracy']:.1f}", f"{r['probability']:.3f}")
             for r in self.coverage
         ]
-        results = [(r["method"], percent(r["accuracy"], r["ci95"]), f"{100 * r['macro_f1']:.2f}") for r in self.results]
+        results = [
+            (r["method"], figure("accuracy", r["accuracy"], r["ci95"]), f"{100 * r['macro_f1']:.2f}")
+            for r in self.results
+        ]
         unknown, notes = self.unknown, [f"Expected calibration error: {self.calibration_error:.3f}"]
         if unknown["examples"]:
             notes.append(

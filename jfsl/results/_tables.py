@@ -1,12 +1,10 @@
-"""Results as tables: for a terminal, a notebook, Markdown, LaTeX and pandas. Users' text stays text in each."""
+"""Results as tables: for a terminal, a notebook, Markdown and LaTeX. Users' text stays text in each."""
 
 import html
-import json
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from jfsl.errors import check_choice
 from jfsl.text import shown, table
 
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}"}
@@ -62,45 +60,3 @@ class Table(NamedTuple):
         # A notebook would read text between dollar signs as mathematics, but for these classes.
         opening = f'<table class="tex2jax_ignore mathjax_ignore"><caption>{caption}</caption>'
         return f"{opening}<thead><tr>{top}</tr></thead><tbody>{''.join(lines)}</tbody></table>"
-
-
-class Tabular:
-    """What `Evaluation` and `Sweep` can be turned into."""
-
-    def tables(self) -> list[Table]:
-        raise NotImplementedError
-
-    def __str__(self) -> str:
-        return "\n\n".join(map(str, self.tables()))
-
-    def _repr_html_(self) -> str:
-        return "\n".join(each.html() for each in self.tables())
-
-    def to_markdown(self) -> str:
-        return "\n\n".join(each.markdown() for each in self.tables()) + "\n"
-
-    def to_latex(self) -> str:
-        return "\n\n".join(each.latex() for each in self.tables()) + "\n"
-
-    def to_frame(self, what: str = "results") -> Any:
-        """A pandas data frame of the "results", the "comparisons", or every method's metrics on the "episodes"."""
-        import pandas as pd
-
-        check_choice("table", what, ("results", "comparisons", "episodes"))
-        frames = []
-        for each in getattr(self, "evaluations", [self]):
-            about = {key: getattr(each, key) for key in ("data", "split", "images", "way", "shot", "query", "seed")}
-            if what == "episodes":
-                numbered = {key: about[key] for key in ("images", "way", "shot")} | {
-                    "episode": range(each.results[0].episodes)
-                }
-                parts = ({"name": r.name} | {name: r.values[name] for name in r.metrics} for r in each.results)
-                frames += [pd.DataFrame(numbered | part) for part in parts]
-            else:
-                rows = each.to_dict().get(what, [])
-                frames.append(pd.DataFrame([{k: _flat(v) for k, v in (row | about).items()} for row in rows]))
-        return pd.concat(frames, ignore_index=True)
-
-
-def _flat(value: Any) -> Any:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list | tuple) else value

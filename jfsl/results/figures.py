@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
-from jfsl.data import picture_size, read_images
 from jfsl.errors import InputError
 from jfsl.results._concepts import ConceptImportance
+from jfsl.results.gallery import as_bytes, shrunk
 from jfsl.text import shown
 
 _SIDE = 256  # of a picture's longer side, in pixels
@@ -22,12 +22,8 @@ def _photo(axes: Any, found: ConceptImportance, row: int) -> None:
     """Drawn from 0 to 1 on both axes, as points and masks are."""
     if found.points is None and found.masks is None:
         raise InputError("This picture is for images.")
-    picture = found.examples[row]
-    if isinstance(picture, np.ndarray) and picture.dtype != np.uint8:
-        picture = (255 * (picture - picture.min()) / (np.ptp(picture) or 1)).astype(np.uint8)
-    size = picture_size(picture)
-    width, height = (max(1, round(side * min(1, _SIDE / max(size)))) for side in size)
-    axes.imshow(read_images([picture], (height, width, 3))[0], extent=(0, 1, 1, 0), aspect=height / width)
+    pixels = shrunk(as_bytes(found.examples[row]), _SIDE)
+    axes.imshow(pixels, extent=(0, 1, 1, 0), aspect=len(pixels) / pixels.shape[1])
     axes.set(xticks=[], yticks=[], xlim=(0, 1), ylim=(1, 0))
 
 
@@ -50,8 +46,8 @@ def parts(found: ConceptImportance, row: int, count: int = 3) -> Figure:
     _photo(axes := figure.subplots(), found, row)
     top = [each for each in found.of_query(row, count=count) if each.telling]
     for i, each in enumerate(top):
-        weight = each.margin if found.by == "margin" else each.inverse_distance
-        _mark(axes, found, row, each.name, _COLOURS[i % len(_COLOURS)], f" {shown(each.name, 28)}  {weight:.3g}")
+        label = f" {shown(each.name, 28)}  {found.weight(each):.3g}"
+        _mark(axes, found, row, each.name, _COLOURS[i % len(_COLOURS)], label)
     if top:
         figure.legend(
             loc="outside lower center", markerscale=0.7, facecolor="#555555", labelcolor="white", framealpha=1
@@ -83,7 +79,7 @@ def _grid(found: ConceptImportance, labels: list[str], count: int) -> tuple[list
     names = list(dict.fromkeys(name for *_, name in sorted(turns, key=lambda t: t[1]) if name in chosen))
     values = np.full((len(labels), len(names)), np.nan)
     for i, top in enumerate(ranked):
-        weights = {each.name: each.margin if found.by == "margin" else each.inverse_distance for each in top}
+        weights = {each.name: found.weight(each) for each in top}
         values[i] = np.array([weights.get(name, np.nan) for name in names]) / (
             max(map(abs, weights.values()), default=0) or 1
         )

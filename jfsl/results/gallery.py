@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
+from jaxtyping import UInt8
 from PIL import Image
 
 from jfsl.data import Dataset, as_pictures, names_of, picture_size, read_images
@@ -16,29 +17,34 @@ _MOST_LOSSLESS = 48  # the side up to which a picture is shown pixel for pixel
 _JOINTS = re.compile(r"(?<=[_./])(?=[^\W\d_])(?![^<]*>)")  # outside tags, where a name like "017.Blue_Jay" may wrap
 
 
+def as_bytes(picture: Any) -> Any:
+    """An array of other numbers is stretched to run from 0 to 255. Any other picture stays as it is."""
+    if not isinstance(picture, np.ndarray) or picture.dtype == np.uint8:
+        return picture
+    return (255 * (picture - picture.min()) / (np.ptp(picture) or 1)).astype(np.uint8)
+
+
+def shrunk(picture: Any, longest: int) -> UInt8[np.ndarray, "h w 3"]:
+    """Its pixels, with no side above `longest`."""
+    size = picture_size(picture)
+    width, height = (max(1, round(side * min(1, longest / max(size)))) for side in size)
+    return read_images([picture], (height, width, 3), lambda image: image.resize((width, height), reducing_gap=1.5))[0]
+
+
 def picture_of(dataset: Dataset, row: int) -> Any:
     """As `read_images` takes it, or None if the example is not one."""
     form = dataset.preprocessing
     if form.content != "images" and not (form.content == "numbers" and dataset.x.ndim == 4 and dataset.x.shape[3] <= 4):
         return None
-    picture = as_pictures(dataset.take([row])).x[0]
-    if not isinstance(picture, np.ndarray):
-        return picture
-    if picture.dtype != np.uint8:
-        picture = (255 * (picture - picture.min()) / (np.ptp(picture) or 1)).astype(np.uint8)
+    picture = as_bytes(as_pictures(dataset.take([row])).x[0])
     return 255 - picture if form.inverted and dataset.x.dtype != object else picture
 
 
 def _thumbnail(picture: Any) -> tuple[str, bool]:
     """Its address, and whether its pixels are few enough to be shown as squares."""
-    size, file = picture_size(picture), io.BytesIO()
-    width, height = (max(1, round(side * min(1, _SIDE / max(size)))) for side in size)
-
-    def resize(image: Image.Image) -> Image.Image:
-        return image.resize((width, height), reducing_gap=1.5)
-
-    kind = "png" if max(size) <= _MOST_LOSSLESS else "jpeg"
-    Image.fromarray(read_images([picture], (height, width, 3), resize)[0]).save(file, kind, quality=75)
+    pixels, file = shrunk(picture, _SIDE), io.BytesIO()
+    kind = "png" if max(pixels.shape[:2]) <= _MOST_LOSSLESS else "jpeg"
+    Image.fromarray(pixels).save(file, kind, quality=75)
     return data_address(file.getvalue(), kind), kind == "png"
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jfsl.results import class_interval, interval
+from jfsl.results import class_interval, interval, student
 from jfsl.results._intervals import seed_interval
 
 WAY, SIZE = 5, 12
@@ -65,3 +65,9 @@ def test_intervals_over_seeds_are_those_of_student_and_welch():
     ):
         assert ours == pytest.approx(np.ptp(test.confidence_interval()) / 2)
     assert seed_interval((), (0.5,)) is None and seed_interval(a, ()) == seed_interval(a)
+
+
+@pytest.mark.parametrize("freedom", [1, 1.37, 2, 4.5, 19, 1691, 1e5])
+def test_students_quantiles_are_scipys(freedom):
+    for coverage in (0.01, 0.5, 0.9, 0.95, 0.999, 1 - 1e-9):
+        assert student(freedom, coverage) == pytest.approx(stats.t.isf((1 - coverage) / 2, freedom), rel=1e-6)

@@ -35,7 +35,7 @@ def write_report(
         models: those that were scored, for their learning curves.
         command: what reproduces the outcome.
     """
-    evaluations = outcome.evaluations if isinstance(outcome, Sweep) else (outcome,)
+    evaluations = outcome.each_size()
     first, gallery = evaluations[0], Gallery()
     hardest, methods = [], []
     for each in evaluations:  # One size at a time, so that memory does not grow with their number.

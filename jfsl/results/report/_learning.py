@@ -9,8 +9,9 @@ import numpy as np
 from jfsl.results._charts import DASHED, GREY, SOLID, Axis, Chart, colour, key
 from jfsl.results._evaluation import Evaluation
 from jfsl.results._html import box, named, note, tabled
+from jfsl.results._metrics import amount
 from jfsl.results._tables import Table
-from jfsl.results.report._wording import amount, axis_title, metric_of, scale, sign
+from jfsl.results.report._wording import axis_title, metric_of, scale, sign
 
 _MOST_DOTS = 40
 

@@ -8,6 +8,7 @@ from jfsl.registry import CLASSES, LABELS, VALUES
 from jfsl.results._charts import COLOURS, DOTTED, GREY, Axis, Chart
 from jfsl.results._evaluation import Evaluation
 from jfsl.results._html import box, folded, headed, named, note, tabled, text
+from jfsl.results._metrics import amount, precision_recall_f1
 from jfsl.results._tables import Table
 from jfsl.results.gallery import Gallery
 from jfsl.results.projection import Cloud, projection
@@ -15,7 +16,7 @@ from jfsl.results.report._answers import Answered
 from jfsl.results.report._confusion import confusion
 from jfsl.results.report._mistakes import worst_mistakes
 from jfsl.results.report._reliability import calibration, unknown_classes
-from jfsl.results.report._wording import amount, basis, method, metric_of, ranked
+from jfsl.results.report._wording import basis, method, metric_of, ranked
 from jfsl.text import shown
 
 _MOST_ROWS, _MOST_TARGETS, _MOST_POINTS = 15, 4, 800
@@ -51,7 +52,7 @@ def _worst_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]
 def _labels(answered: Answered) -> str:
     names, (given, true) = answered.dataset.classes, answered.marks
     hits, said, had = (np.bincount(answered.ids.ravel(), marks.sum(1).ravel()) for marks in (given & true, given, true))
-    figures = np.array([hits, hits, 2 * hits]) / np.maximum([said, had, said + had], 1)
+    figures = precision_recall_f1(hits, said, had)
     order = [k for k in np.argsort(figures[2], kind="stable") if had[k]]
     rows = [[shown(names[k], 60), *(f"{100 * each:.1f}" for each in figures[:, k]), f"{had[k]:,.0f}"] for k in order]
     return _worst_table("Hardest labels", ["label", "precision %", "recall %", "F1 %", "queries"], rows)

@@ -8,9 +8,10 @@ from jfsl.registry import CLASSES, VALUES
 from jfsl.results._charts import COLOURS, GREY, Axis, Chart, colour, key
 from jfsl.results._evaluation import Evaluation
 from jfsl.results._html import counted, folded, headed, named, note
+from jfsl.results._metrics import amount
 from jfsl.results.gallery import Gallery, captioned
 from jfsl.results.report._answers import Answered
-from jfsl.results.report._wording import amount, basis, method, metric_name, metric_of, sign
+from jfsl.results.report._wording import basis, method, metric_name, metric_of, sign
 
 _EPISODES, _MOST_SUPPORT, _QUERIES, _MISTAKES, _NAMED = 3, 8, 8, 8, 5
 

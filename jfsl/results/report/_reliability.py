@@ -9,10 +9,10 @@ from jfsl.calibration import fit_sharpness, log_probabilities
 from jfsl.registry import LABELS
 from jfsl.results._charts import COLOURS, DOTTED, GREY, Axis, Chart, key
 from jfsl.results._html import counted, headed
-from jfsl.results._scorecard import auroc, calibration_error
+from jfsl.results._scorecard import auroc, calibration_error, confidence_bins
 from jfsl.results.report._answers import Answered
 
-_BINS, _FEWEST = 15, 10  # A bin with fewer answers is not drawn.
+_FEWEST = 10  # A bin with fewer answers is not drawn.
 _MOST_FITTED, _MOST_SCORES = 10_000, 200_000
 
 
@@ -21,7 +21,7 @@ def _diagram(curves: Mapping[str, tuple[Float[np.ndarray, " n"], Bool[np.ndarray
     chart, keys = Chart(axis, axis, "probability %", up), []
     chart.line([0, 100], [0, 100], GREY, DOTTED, 1)
     for ink, (label, (chances, right)) in zip(COLOURS, curves.items(), strict=False):
-        bins = np.minimum((_BINS * chances).astype(int), _BINS - 1)
+        bins = confidence_bins(chances)
         sizes = np.bincount(bins)
         kept = sizes >= min(_FEWEST, int(sizes.max()))
         x, y = (100 * np.bincount(bins, values)[kept] / sizes[kept] for values in (chances, right))

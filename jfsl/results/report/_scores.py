@@ -7,10 +7,9 @@ import numpy as np
 from jfsl.results._charts import COLOURS, DASHED, DOTTED, GREY, SOLID, Axis, Chart, Estimate, colour, forest, key
 from jfsl.results._evaluation import Evaluation, Sweep
 from jfsl.results._html import box, counted, folded, headed, named, note, tabled
-from jfsl.results._metrics import SHARES
+from jfsl.results._metrics import SHARES, amount
 from jfsl.results._result import Result
 from jfsl.results.report._wording import (
-    amount,
     axis_title,
     compared,
     method,

@@ -1,9 +1,9 @@
 """What an evaluation shows, in a few sentences."""
 
 from jfsl.results._evaluation import Evaluation
-from jfsl.results._metrics import SHARES
+from jfsl.results._metrics import SHARES, amount
 from jfsl.results._result import Comparison, Result
-from jfsl.results.report._wording import amount, compared, method, metric_name, metric_of, ranked, widths
+from jfsl.results.report._wording import compared, method, metric_name, metric_of, ranked, widths
 
 _CHANCE = "may be chance"
 

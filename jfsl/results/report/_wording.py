@@ -2,7 +2,7 @@
 
 from jfsl.results._evaluation import Evaluation
 from jfsl.results._html import counted, named
-from jfsl.results._metrics import SHARES
+from jfsl.results._metrics import SHARES, half_width
 from jfsl.results._result import Comparison, Result
 
 
@@ -28,12 +28,8 @@ def scale(metric: str) -> int:
     return 100 if metric in SHARES else 1
 
 
-def amount(metric: str, value: float, unit: str = "%") -> str:
-    return f"{100 * value:.2f}{unit}" if metric in SHARES else f"{value:.4g}"
-
-
 def spread(metric: str, half: float) -> str:
-    return "±&nbsp;" + (f"{100 * half:.2f}" if metric in SHARES else f"{half:.2g}")
+    return f"±&nbsp;{half_width(metric, half)}"
 
 
 def widths(metric: str, *halves: float | None) -> str:
