@@ -18,7 +18,7 @@ def student(freedom: float, coverage: float) -> float:
     u = np.linspace(np.arccosh(np.exp(50 / freedom)), 0, 50_000)
     density = np.cosh(u) ** -freedom
     tails = np.cumsum(density[1:] + density[:-1])
-    return float(np.sqrt(freedom) * np.sinh(np.interp(np.log((1 - coverage) * tails[-1]), np.log(tails), u[1:])))
+    return float(np.sqrt(freedom) * np.sinh(np.interp((1 - coverage) * tails[-1], tails, u[1:])))
 
 
 def interval(values: Float[np.ndarray, " episodes"], comparisons: int = 1) -> float | None:

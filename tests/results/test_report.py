@@ -203,6 +203,19 @@ def test_several_labels(tmp_path):
     jfsl.evaluate(table, report=tmp_path / "page.html", **SMALL)
     text = page(tmp_path / "page.html").text
     assert all(
-        words in text for words in ("micro F1", "Hardest labels", "sigmoid", "labelled", shlex.quote(str(table)))
+        words in text for words in ("micro F1", "Hardest labels", "sigmoid", "over labels", shlex.quote(str(table)))
     )
-    assert "Confusion" not in text
+    assert "Confusion" not in text and "over classes" not in text and "Few-shot multi-label classification" in text
+
+
+@pytest.mark.parametrize(
+    ("scores", "faults"),
+    [([1, -1, -1], "missed b"), ([1, 1, 1], "wrongly given c"), ([-1, 1, 1], "missed a wrongly given c")],
+)
+def test_a_mistake_with_several_labels_names_only_the_wrong_ones(scores, faults):
+    data = texts(["a", "b", "c"])
+    episodes = episodes_of(data, 1, 3, 1, 1)
+    support = episodes.support._replace(class_ids=np.array([[0, 1, 2]]))
+    episodes = episodes._replace(support=support, query_targets=np.tile(np.float32([1, 1, 0]), (1, 3, 1)))
+    answered = Answered(result("a", episodes, np.tile(np.float32(scores), (1, 3, 1))), "multi-label", data)
+    assert Page(answered.mistake(0, 0)).text == f"a, b {faults}"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jfsl.data import Dataset
+from jfsl.registry import CLASSES, LABELS
 from jfsl.results._evaluation import Evaluation, Sweep
 from jfsl.results._html import box, note, provenance, text, write_html
 from jfsl.results.gallery import Gallery
@@ -58,5 +59,6 @@ def write_report(
         "Each method": "".join(methods),
         "Reproduce it": provenance(command),
     }
-    title = f"Few-shot {first.task} on {shown(Path(first.data).name or first.data, 60)}"
+    task = f"{LABELS} {CLASSES}" if first.task == LABELS else first.task
+    title = f"Few-shot {task} on {shown(Path(first.data).name or first.data, 60)}"
     write_html(path, title, top, sections, gallery.style)

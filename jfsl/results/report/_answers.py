@@ -97,9 +97,13 @@ class Answered:
         return ", ".join(named(self.class_name(episode, k)) for k in np.flatnonzero(targets > 0)) or NONE_OF_THESE
 
     def mistake(self, episode: int, query: int) -> str:
-        """The truth and the answer, as HTML."""
-        scores = self.scores[episode, query]
-        given = np.arange(len(scores)) == scores.argmax() if self.task == CLASSES else scores
-        verb = {CLASSES: "taken for", LABELS: "labelled", VALUES: "predicted"}[self.task]
-        truth, answer = (self.written(episode, each) for each in (self.targets[episode, query], given))
-        return f'<b>{truth}</b><br><span class="bad">{verb} {answer}</span>'
+        """The truth and what is wrong with the answer, as HTML."""
+        scores, truth = self.scores[episode, query], self.targets[episode, query]
+        if self.task == LABELS:
+            faults = {"missed": truth * (scores <= 0), "wrongly given": (scores > 0) * (1 - truth)}
+        elif self.task == CLASSES:
+            faults = {"taken for": np.arange(len(scores)) == scores.argmax()}
+        else:
+            faults = {"predicted": scores}
+        told = (f"{verb} {self.written(episode, x)}" for verb, x in faults.items() if self.task == VALUES or x.any())
+        return f'<b>{self.written(episode, truth)}</b><br><span class="bad">{"<br>".join(told)}</span>'

@@ -11,7 +11,7 @@ from jfsl.results._evaluation import Evaluation
 from jfsl.results._html import box, named, note, tabled
 from jfsl.results._metrics import amount
 from jfsl.results._tables import Table
-from jfsl.results.report._wording import axis_title, metric_of, scale, sign
+from jfsl.results.report._wording import axis_title, metric_of, scale, sign, units
 
 _MOST_DOTS = 40
 
@@ -52,6 +52,6 @@ def learning_curves(models: Sequence[Any], evaluation: Evaluation) -> str:
     recipes = defaultdict(list)
     for model in (model for model in models if model.history):
         recipes[repr((model.folder, model.spec.to_json(), model.training["recipe"] | {"seed": 0}))].append(model)
-    about = "Each point is one validation, on episodes of the validation classes. "
+    about = f"Each point is one validation, on episodes of the validation {units(evaluation)}. "
     about += "The training loss is the mean since the last point."
     return note(about) + "".join(_curves(seeds, evaluation) for seeds in recipes.values()) if recipes else ""

@@ -29,7 +29,8 @@ def _diagram(curves: Mapping[str, tuple[Float[np.ndarray, " n"], Bool[np.ndarray
         for point in zip(x, y, sizes[kept] / len(bins), strict=True):
             chart.dots(*point[:2], ink, round(4 + 12 * point[2] ** 0.5, 1))
         keys.append(key(f"{label}: error {100 * calibration_error(chances, right):.1f} points", ink))
-    about += " Below the diagonal, it is too sure. A larger dot holds more answers. The error is the mean gap."
+    about += " Below the diagonal, its probabilities are too high. A larger dot holds more answers."
+    about += " The error is the mean gap."
     return headed("Calibration", chart.figure(keys, about))
 
 

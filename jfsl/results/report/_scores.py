@@ -17,41 +17,45 @@ from jfsl.results.report._wording import (
     metric_of,
     ranked,
     scale,
-    spread,
+    units,
+    widths,
 )
 
 _MOST_TRIALS = 30
 _INTERVALS = (
-    "The 95% interval over episodes is the one that papers give: it holds for these classes, and shrinks as episodes "
-    "are added. The one over classes says what to expect of other classes like these."
+    "The 95% interval over episodes is the one that papers give: it holds for these {0}, and shrinks as episodes "
+    "are added. The one over {0} says what to expect of other {0} like these."
 )
 
 
-def _estimate(metric: str, label: str, value: float, halves: Sequence[float | None], ink: str, plus: str) -> Estimate:
+def _estimate(
+    evaluation: Evaluation, label: str, value: float, halves: Sequence[float | None], ink: str, plus: str
+) -> Estimate:
     """`halves` are over episodes, classes and seeds."""
-    over = zip(halves, ("episodes", "classes", "seeds"), strict=True)
-    figures = " ".join(f"{spread(metric, half)}&nbsp;({what})" for half, what in over if half is not None)
+    metric = metric_of(evaluation)
+    figures = " ".join(f"{width}&nbsp;({what})" for width, what in widths(evaluation, halves))
     inner, outer = (half and scale(metric) * half for half in halves[:2])
     figures = f"<b>{plus}{amount(metric, value, '')}</b> <small>{figures}</small>"
     return Estimate(label, figures, scale(metric) * value, inner, outer, ink)
 
 
-def _bars(*more: str) -> str:
-    bars = key("over episodes", COLOURS[0], width=8), key("over classes", COLOURS[0], width=1.5)
+def _bars(evaluation: Evaluation, *more: str) -> str:
+    bars = key("over episodes", COLOURS[0], width=8), key(f"over {units(evaluation)}", COLOURS[0], width=1.5)
     return box("legend", [*bars, *more])
 
 
 def results(outcome: Evaluation | Sweep, evaluations: Sequence[Evaluation]) -> str:
     metric, episodes = metric_of(evaluations[0]), counted(evaluations[0].results[0].episodes, "episode")
-    parts = [note(f"From all {episodes}, which are the same for every method. {_INTERVALS}")]
-    parts.append(note("In regression, tasks take the place of classes.") * (metric not in SHARES))
+    parts = [
+        note(f"From all {episodes}, which are the same for every method. {_INTERVALS.format(units(evaluations[0]))}")
+    ]
     if len(evaluations) > 1:
         caption = f"{axis_title(evaluations[0])}, with its interval over episodes"
         parts.append(tabled(outcome.tables()[0]._replace(caption=caption)))
-    parts.append(_bars())
+    parts.append(_bars(evaluations[0]))
     for each in evaluations:
         rows = [
-            _estimate(metric, method(r), r.mean(metric), (r.ci95, r.class_ci95, r.seed_ci95), _ink(r), "")
+            _estimate(each, method(r), r.mean(metric), (r.ci95, r.class_ci95, r.seed_ci95), _ink(r), "")
             for r in ranked(each)
         ]
         table = tabled(each.tables()[0]._replace(caption=""))
@@ -103,7 +107,7 @@ def _differences(evaluation: Evaluation) -> Iterator[str]:
         halves = pair.corrected_ci95, pair.class_ci95, pair.seed_ci95
         clear = pair.corrected_ci95 is not None and all(abs(pair.difference) > (half or 0) for half in halves)
         ink, plus = COLOURS[0] if clear else COLOURS[1], "+" * bool(pair.difference)
-        rows.append(_estimate(metric, f"over {method(other)}", abs(pair.difference), halves, ink, plus))
+        rows.append(_estimate(evaluation, f"over {method(other)}", abs(pair.difference), halves, ink, plus))
     unit = f"points of {metric_name(evaluation)}" if metric in SHARES else f"{metric_name(evaluation)} saved"
     yield f"<h3>{evaluation.sizes}: the lead of {method(best)}, in {unit}</h3>{forest(rows, zero=True)}"
     if len(others) > 1:
@@ -115,7 +119,7 @@ def differences(evaluations: Sequence[Evaluation]) -> str:
         return ""
     about = "From all episodes. Both methods met the same ones, so what makes an episode hard cancels out."
     about += f" The 95% intervals are widened so that those of the {count:,} comparisons hold together." * (count > 1)
-    keys = _bars(key("an interval includes zero", COLOURS[1], None))
+    keys = _bars(evaluations[0], key("an interval includes zero", COLOURS[1], None))
     return note(about) + keys + "".join(part for each in evaluations for part in _differences(each))
 
 
@@ -137,7 +141,7 @@ def _trials(evaluation: Evaluation, result: Result, opened: bool) -> str:
 def trials(evaluations: Sequence[Evaluation]) -> str:
     swept = [(each, result) for each in evaluations for result in each.results if result.trials]
     about = (
-        f"The {metric_name(evaluations[0])} of each setting on episodes of the validation classes. Only the chosen "
-        "setting was run on the episodes that the rest of this page is about."
+        f"The {metric_name(evaluations[0])} of each setting on episodes of the validation {units(evaluations[0])}. "
+        "Only the chosen setting was run on the episodes that the rest of this page is about."
     )
     return note(about) + "".join(_trials(*each, opened=i < 2) for i, each in enumerate(swept)) if swept else ""

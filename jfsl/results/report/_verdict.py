@@ -3,12 +3,12 @@
 from jfsl.results._evaluation import Evaluation
 from jfsl.results._metrics import SHARES, amount
 from jfsl.results._result import Comparison, Result
-from jfsl.results.report._wording import compared, method, metric_name, metric_of, ranked, widths
+from jfsl.results.report._wording import compared, method, metric_name, metric_of, ranked, units, widths
 
 _CHANCE = "may be chance"
 
 
-def standing(pair: Comparison) -> str:
+def standing(pair: Comparison, drawn: str = "classes") -> str:
     """How far a difference can be trusted: the widest corrected interval that excludes zero decides."""
     gap = abs(pair.difference)
     if pair.corrected_ci95 is None or gap <= pair.corrected_ci95:
@@ -16,8 +16,10 @@ def standing(pair: Comparison) -> str:
     if pair.seed_ci95 is not None and gap <= pair.seed_ci95:
         return "may not hold for other training seeds"
     if pair.class_ci95 is None:
-        return "holds on these classes; there are too few to speak for others"
-    return "holds on these classes, but may not on others" if gap <= pair.class_ci95 else "should hold on other classes"
+        return f"holds on these {drawn}; there are too few to speak for others"
+    if gap <= pair.class_ci95:
+        return f"holds on these {drawn}, but may not on others"
+    return f"should hold on other {drawn}"
 
 
 def _gap(evaluation: Evaluation, a: Result, b: Result) -> str:
@@ -25,7 +27,7 @@ def _gap(evaluation: Evaluation, a: Result, b: Result) -> str:
     if not pair.difference:
         return f"level with {method(b)}"
     side = "ahead of" if (pair.difference > 0) == (metric in SHARES) else "behind"
-    trust = standing(pair).replace("classes", "tasks") if metric not in SHARES else standing(pair)
+    trust = standing(pair, units(evaluation))
     return f"{amount(metric, abs(pair.difference), ' points')} {side} {method(b)}, a gap that <b>{trust}</b>"
 
 
@@ -42,7 +44,8 @@ def verdict(evaluation: Evaluation) -> str:
             f"The best inductive method is {method(inductive)}, with {amount(metric, inductive.mean(metric))}."
         )
     lines += [f"It is {_gap(evaluation, best, result)}." for result in order if result.baseline]
-    intervals = widths(metric, best.ci95, best.class_ci95, best.seed_ci95)
+    halves = best.ci95, best.class_ci95, best.seed_ci95
+    intervals = ", ".join(f"{width} over {what}" for width, what in widths(evaluation, halves))
     chance = metric == "accuracy" and not evaluation.conditions.least_way
     notes = [f"95% intervals: {intervals}."] * bool(intervals) + [f"Guessing gives {1 / evaluation.way:.1%}."] * chance
     return (

@@ -1,5 +1,8 @@
 """How the report ranks methods, and writes their names and figures."""
 
+from collections.abc import Sequence
+
+from jfsl.registry import UNITS
 from jfsl.results._evaluation import Evaluation
 from jfsl.results._html import counted, named
 from jfsl.results._metrics import SHARES, half_width
@@ -28,14 +31,16 @@ def scale(metric: str) -> int:
     return 100 if metric in SHARES else 1
 
 
-def spread(metric: str, half: float) -> str:
-    return f"±&nbsp;{half_width(metric, half)}"
+def units(evaluation: Evaluation) -> str:
+    """What its episodes draw: classes, labels or tasks."""
+    return UNITS[evaluation.task][0]
 
 
-def widths(metric: str, *halves: float | None) -> str:
-    """The intervals over episodes, classes and seeds, as far as there are any."""
-    over = zip(halves, ("episodes", "classes", "seeds"), strict=False)
-    return ", ".join(f"{spread(metric, half)} over {what}" for half, what in over if half is not None)
+def widths(evaluation: Evaluation, halves: Sequence[float | None]) -> list[tuple[str, str]]:
+    """The intervals over episodes, classes and seeds, as far as there are any, each with what it is over."""
+    over = zip(halves, ("episodes", units(evaluation), "seeds"), strict=True)
+    metric = metric_of(evaluation)
+    return [(f"±&nbsp;{half_width(metric, half)}", what) for half, what in over if half is not None]
 
 
 def method(result: Result) -> str:
