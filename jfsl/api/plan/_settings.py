@@ -38,7 +38,7 @@ def usual_settings(spec: Spec) -> dict[str, Any]:
 def check_recipe(recipe: Recipe, spec: Spec, form: Preprocessing) -> None:
     """Refuse settings that this method or these examples cannot follow."""
     if recipe.batch and not spec.entry.class_rows:
-        able = " and ".join(name for name, entry in registry.METHODS.items() if entry.class_rows)
+        able = " and ".join(name for name, entry in reversed(registry.METHODS.items()) if entry.class_rows)
         raise InputError(f"{spec.method_name} learns from episodes. --batch is for {able}.")
     if recipe.batch and any((recipe.train_way, recipe.train_shot, recipe.train_query)):
         raise InputError("A batch has all training classes. Leave out --train-way, --train-shot and --train-query.")
