@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jfsl.api.candidates import Candidate
-from jfsl.api.classes import choose_classes, group_split, seen_groups, without_rare
+from jfsl.api.classes import choose_classes, descriptions_of, group_split, seen_groups, without_rare
 from jfsl.api.reading import read_for
 from jfsl.api.settling import is_unsettled, settled
 from jfsl.api.tasks import check_groups, needs
@@ -21,7 +21,6 @@ from jfsl.data import (
     SplitsLike,
     class_texts,
     load_data,
-    read_descriptions,
     resolve_splits,
     split_by_groups,
 )
@@ -30,7 +29,7 @@ from jfsl.lexicon import Lexicon
 from jfsl.model import Model
 from jfsl.pretrained import NGRAMS
 from jfsl.recipe import Conditions
-from jfsl.registry import VALUES
+from jfsl.registry import BASELINES, VALUES
 from jfsl.source import Source
 from jfsl.spec import Spec
 
@@ -71,18 +70,19 @@ class Field:
     def baseline(self, chosen: Sequence[Candidate]) -> tuple[Candidate, "Field"] | None:
         """The support's mean in regression, and otherwise, if any encoder runs, the nearest raw input."""
         form = self.first.preprocessing
+        method = BASELINES[form.task]
         if form.task == VALUES:
-            if any(each.spec.method == "mean" for each in chosen):
+            if any(each.spec.method == method for each in chosen):
                 return None
             blank = np.zeros((len(self.first), 1), np.float32)
-            spec, data = Spec.of("mean", "identity"), dataclasses.replace(self.first, x=blank)
-            data = dataclasses.replace(data, preprocessing=Preprocessing((1,)))
+            data = dataclasses.replace(self.first, x=blank, preprocessing=Preprocessing((1,)))
         elif (
             self.by_form or chosen[0].spec.encoder != "identity" or form.words or form.pretrained not in ((), (NGRAMS,))
         ):
-            spec, data = Spec.of("nearest", "identity").for_task(form.task), _raw(self.first)
+            data = _raw(self.first)
         else:
             return None
+        spec = Spec.of(method, "identity").for_task(form.task)
         return Candidate(spec, baseline=True), dataclasses.replace(self, first=data, texts=None, lexicon=None)
 
 
@@ -121,10 +121,7 @@ def _lexicon(whole: Dataset, scored: Dataset, split: Splits | None, precision: s
 
 
 def _class_texts(dataset: Dataset, descriptions: Descriptions | None) -> list[str]:
-    given = read_descriptions(descriptions)
-    if unknown := given.keys() - set(dataset.classes):
-        raise InputError(f"The descriptions name {some(sorted(unknown))}, which {dataset.source} lacks.")
-    texts = class_texts(dataset.classes, given)
+    texts = class_texts(dataset.classes, descriptions_of(dataset, descriptions))
     if dataset.preprocessing.content != "texts" or not any(texts):
         raise InputError(
             f"Class names help only with texts, and only if they are words. {dataset.source} has none such."

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jfsl.data import Dataset
+from jfsl.registry import CLASSES, LABELS
 from jfsl.results._evaluation import Evaluation, Sweep
 from jfsl.results._html import box, note, provenance, text, write_html
 from jfsl.results.gallery import Gallery
@@ -35,7 +36,7 @@ def write_report(
         models: those that were scored, for their learning curves.
         command: what reproduces the outcome.
     """
-    evaluations = outcome.evaluations if isinstance(outcome, Sweep) else (outcome,)
+    evaluations = outcome.each_size()
     first, gallery = evaluations[0], Gallery()
     hardest, methods = [], []
     for each in evaluations:  # One size at a time, so that memory does not grow with their number.
@@ -58,5 +59,6 @@ def write_report(
         "Each method": "".join(methods),
         "Reproduce it": provenance(command),
     }
-    title = f"Few-shot {first.task} on {shown(Path(first.data).name or first.data, 60)}"
+    task = f"{LABELS} {CLASSES}" if first.task == LABELS else first.task
+    title = f"Few-shot {task} on {shown(Path(first.data).name or first.data, 60)}"
     write_html(path, title, top, sections, gallery.style)
