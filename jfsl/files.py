@@ -1,16 +1,20 @@
 """Writing files so that a crash, a full disk or a second run loses nothing."""
 
 import contextlib
+import errno
 import os
+import signal
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
 import platformdirs
 
-from jfsl.errors import InputError, some
+from jfsl.errors import InputError, log, some
 
-_LOCK = ".jfsl.lock"
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_PART, _LOCK = ".jfsl-part", ".jfsl-lock"
 
 
 def cache_folder() -> Path:
@@ -18,21 +22,83 @@ def cache_folder() -> Path:
     return Path(os.environ.get("JFSL_CACHE") or platformdirs.user_cache_dir("jfsl")).expanduser()
 
 
-def write_whole(writers: Mapping[Path, Callable[[BinaryIO], object]]) -> None:
-    """Have each writer fill a file aside. Only when all are on the disk do they take their places, in order."""
-    asides = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in writers}
+@contextlib.contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """In here SIGTERM raises SystemExit, and then ends the process as usual. A program's own handler is left alone."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    received = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.append(number)
+        raise SystemExit(128 + number)
+
+    signal.signal(signal.SIGTERM, unwind)
     try:
-        for path, write in writers.items():
-            asides[path].unlink(missing_ok=True)  # It might be a link to somewhere else.
-            with asides[path].open("x+b") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-        for path, aside in asides.items():
-            aside.replace(path)
+        yield
     finally:
-        for aside in asides.values():
-            aside.unlink(missing_ok=True)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def _locked(path: Path, place: Path, wait: bool = False) -> Iterator[None]:
+    """Hold the lock at `path`, which guards `place`. The system frees that of a run that was killed."""
+    import filelock  # It would slow `jfsl --help`.
+
+    lock = filelock.FileLock(path)
+    with _unwinding_on_sigterm():
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            if not wait:
+                raise InputError(f"Another run is writing to {place}. Wait for it, or write elsewhere.") from None
+            log.warning(f"Waiting for another run, which is writing to {place}.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            # filelock tries again if the file that it has locked was removed. Windows cannot remove an open one.
+            with contextlib.suppress(OSError):
+                path.unlink()
+            lock.release()
+
+
+@contextlib.contextmanager
+def _naming(place: Path) -> Iterator[None]:
+    """The system's error names no file when a write fails, and a hidden one when opening does."""
+    try:
+        yield
+    except OSError as error:
+        ours = str(error.filename).endswith((_PART, _LOCK)) if error.filename else error.errno in NO_ROOM
+        if not ours or error.errno is None:
+            raise
+        remedy = "Make room, or write elsewhere" if error.errno in NO_ROOM else "Write elsewhere"
+        cause = f"{os.strerror(error.errno)}. Nothing was replaced. {remedy}"
+        raise OSError(error.errno, cause, str(place)) from error
+
+
+def write_whole(writers: Mapping[Path, Callable[[BinaryIO], object]]) -> None:
+    """Have each writer fill a file aside. Only when all are on the disk do they take their places, in order.
+
+    What a killed run left aside goes with the next write.
+    """
+    asides, first = {path: path.with_name(f".{path.name}{_PART}") for path in writers}, next(iter(writers))
+    with _naming(first), _locked(first.with_name(f".{first.name}{_LOCK}"), first):
+        try:
+            for path, write in writers.items():
+                asides[path].unlink(missing_ok=True)  # It might be a link to somewhere else.
+                with _naming(path), asides[path].open("x+b") as file:
+                    write(file)
+                    file.flush()
+                    os.fsync(file.fileno())
+            for path, aside in asides.items():
+                aside.replace(path)
+        finally:
+            for aside in asides.values():
+                aside.unlink(missing_ok=True)
 
 
 def check_holds_only(folder: Path, names: Collection[str]) -> None:
@@ -47,22 +113,23 @@ def check_holds_only(folder: Path, names: Collection[str]) -> None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, names: Collection[str]) -> Iterator[None]:
-    """Make `folder` and keep other runs out of it. Half-written copies of `names` are cleared away."""
-    import filelock  # It would slow `jfsl --help`.
+def claimed(folder: Path, names: Collection[str] = (), *, wait: bool = False) -> Iterator[None]:
+    """Keep other runs out of `folder`, and clear away half-written copies of `names`.
 
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / _LOCK)
-    try:
-        lock.acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(f"Another run is writing to {folder}. Wait for it, or name another folder.") from None
-    try:
-        for name in names:
-            for part in folder.glob(f".{name}.*.part"):
-                part.unlink()
+    The folder is made, and is removed again if it stays empty. If another run has it, this one is refused, or waits.
+    """
+    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    with contextlib.ExitStack() as stack:
+        for each in reversed(made):
+            stack.callback(_remove_if_empty, each)
+        folder.mkdir(parents=True, exist_ok=True)
+        with _naming(folder):
+            stack.enter_context(_locked(folder / _LOCK, folder, wait))
+        for left in [left for name in names for end in (_PART, _LOCK) for left in folder.glob(f".{name}*{end}")]:
+            left.unlink()
         yield
-    finally:
-        with contextlib.suppress(OSError):  # Windows cannot remove an open file.
-            (folder / _LOCK).unlink()
-        lock.release()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()

@@ -31,6 +31,12 @@ class _Examples(NamedTuple):
     digests: Sequence[str]
 
 
+class _Position(NamedTuple):
+    step: int
+    loss_sum: float
+    ended: str | None
+
+
 _COMMON = {"method": str, "encoder": str, "options": dict[str, Any], "classes": Sequence[str]}
 _KEYS: dict[str, dict[str, Any]] = {
     "trained": {
@@ -145,6 +151,15 @@ def check_description(description: Mapping[str, Any]) -> None:
     else:
         _check_kinds(description["splits"], _fields(Splits))
         _check_training(description["training"])
+
+
+def check_position(description: Mapping[str, Any]) -> None:
+    """The same for what a checkpoint adds to a trained model's description."""
+    check_choice("kind", description["kind"], ("trained",))
+    _check_kinds(description, {"position": _Position, "recipe_file": dict[str, Any]})
+    position = _Position(**description["position"])
+    check_count("the step", position.step, 0, description["training"]["recipe"]["episodes"])
+    _require(position.ended in (None, "diverged") or description["history"], "it has ended without a validation")
 
 
 def check_vocabulary(description: Mapping[str, Any], shared: Mapping[str, np.ndarray]) -> None:

@@ -4,11 +4,13 @@ import contextlib
 import hashlib
 import json
 import operator
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
 from safetensors import safe_open
@@ -16,12 +18,13 @@ from safetensors import safe_open
 from jfsl.engine import Learner, Weights, weight_shapes
 from jfsl.errors import InputError, some
 from jfsl.files import check_holds_only, claimed, write_whole
-from jfsl.schema import check_description, check_vocabulary
+from jfsl.schema import check_description, check_position, check_vocabulary
 
 FORMAT_VERSION = 1
 FILES = "model.json", "weights.safetensors", "checkpoint.safetensors", "recipe.json"
 DESCRIPTION, WEIGHTS, CHECKPOINT, RECIPE = FILES
 _NEXT = f"{WEIGHTS}.jfsl-next"  # New weights wait here until the description that has their checksum is in place.
+_SEED = "seed-"  # and a number: a folder for each run of one recipe
 _FAULTS = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, MemoryError
 
 Arrays = dict[str, np.ndarray]
@@ -33,15 +36,32 @@ def by_name(tree: Any) -> dict[str, Any]:
     return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
 
 
+def _is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _stored(leaf: Any) -> np.ndarray:
+    """safetensors takes no random keys, reads no bfloat16 from bytes, and scrambles what is not in C order."""
+    array = np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf, order="C")
+    return array.astype(np.float32) if array.dtype == jnp.bfloat16 else array
+
+
+def _restored(array: np.ndarray, like: Any) -> Any:
+    """The inverse of `_stored`."""
+    if _is_key(like):
+        return jax.random.wrap_key_data(array)
+    return array.astype(like.dtype) if like.dtype == jnp.bfloat16 else array
+
+
 def _serialise(tree: Any, metadata: dict[str, str] | None = None) -> bytes:
-    # safetensors scrambles an array that is not in C order.
-    arrays = {name: np.asarray(leaf, order="C") for name, leaf in by_name(tree).items()}
-    return safetensors.numpy.save(arrays, metadata)
+    return safetensors.numpy.save({name: _stored(leaf) for name, leaf in by_name(tree).items()}, metadata)
 
 
 def _fits(array: np.ndarray, like: Any) -> bool:
     """Pixels may be bytes where floats are expected."""
-    return array.shape == like.shape and (array.dtype.kind == like.dtype.kind or array.dtype == np.uint8)
+    like = jax.eval_shape(jax.random.key_data, like) if _is_key(like) else like
+    kind = "f" if like.dtype == jnp.bfloat16 else like.dtype.kind
+    return array.shape == like.shape and (array.dtype.kind == kind or array.dtype == np.uint8)
 
 
 def digest(tree: Any) -> str:
@@ -55,7 +75,7 @@ def fill[Tree](template: Tree, arrays: Mapping[str, np.ndarray], origin: object)
     unfit = unfit or [name for name, leaf in wanted.items() if not _fits(arrays[name], leaf)]
     if unfit:
         raise InputError(f"The arrays in {origin} do not fit the method and encoder: {some(unfit, 3)}.")
-    return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
+    return jax.tree.unflatten(jax.tree.structure(template), [_restored(arrays[name], wanted[name]) for name in wanted])
 
 
 def shared_of(arrays: Mapping[str, np.ndarray]) -> Arrays | None:
@@ -102,7 +122,10 @@ def _description(text: str | bytes, path: Path) -> dict[str, Any]:
 
 def _contents(path: Path) -> bytes:
     """Nothing for a pipe or a device, whose reading might never end."""
-    return path.read_bytes() if path.is_file() else b""
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except FileNotFoundError:  # Another run has just renamed it.
+        return b""
 
 
 def _own_files(folder: Path) -> set[str]:
@@ -128,6 +151,25 @@ def check_writable(folder: Path, replace: bool) -> None:
         raise InputError(f"{folder} holds an unfinished run. Go on with --resume, or start anew with --overwrite.")
     if (folder / DESCRIPTION).exists():
         raise InputError(f"{folder} holds a model already. Name another folder, or replace it with --overwrite.")
+
+
+@contextlib.contextmanager
+def writing(folder: Path, replace: bool) -> Iterator[None]:
+    """Claim a folder that `check_writable` passes. Only then is a run in it known to have stopped."""
+    check_writable(folder, replace=True)
+    with claimed(folder, FILES):
+        check_writable(folder, replace)
+        yield
+
+
+def seed_folder(folder: Path, seed: int) -> Path:
+    return folder / f"{_SEED}{seed}"
+
+
+def seed_folders(folder: Path) -> dict[int, Path]:
+    """Those that exist, by seed and in that order."""
+    names = (re.fullmatch(f"{_SEED}(0|[1-9][0-9]*)", path.name) for path in folder.glob("*/"))
+    return {seed: seed_folder(folder, seed) for seed in sorted(int(name[1]) for name in names if name)}
 
 
 def _settle(folder: Path) -> None:
@@ -159,9 +201,7 @@ def write_model(folder: Path, description: Mapping[str, Any], weights: Any, reci
 
 def save(folder: Path, description: Mapping[str, Any], arrays: Any, overwrite: bool) -> None:
     """Write a model to a new or empty folder. `overwrite` replaces a model, but never other files."""
-    check_writable(folder, overwrite)
-    with claimed(folder, FILES):
-        check_writable(folder, overwrite)
+    with writing(folder, overwrite):
         write_model(folder, description, arrays)
         (folder / CHECKPOINT).unlink(missing_ok=True)
 
@@ -171,27 +211,45 @@ def read_model(folder: Path) -> Saved:
     if not (folder / DESCRIPTION).is_file():
         unfinished = (folder / CHECKPOINT).exists()
         remedy = "Finish its run with `jfsl train --resume`." if unfinished else "Name one from `train` or `fit`."
-        if seed := min(folder.glob("seed-*"), default=None):
+        if seed := next(iter(seed_folders(folder).values()), None):
             remedy = f"It holds the models of several seeds. Name one, such as {seed}."
         raise InputError(f"{folder} is not a saved model: it has no {DESCRIPTION}. {remedy}")
-    description = _description((folder / DESCRIPTION).read_bytes(), folder / DESCRIPTION)
-    for name in (WEIGHTS, _NEXT):
-        if hashlib.sha256(data := _contents(folder / name)).hexdigest() == description.get("weights_sha256"):
-            with blaming(folder / name):
-                arrays = safetensors.numpy.load(data)
-                check_vocabulary(description, shared_of(arrays) or {})
-            return description, arrays
+    text = None
+    # Another run may replace the model meanwhile. Its weights move from the first name to the second.
+    while text != (text := (folder / DESCRIPTION).read_bytes()):
+        description = _description(text, folder / DESCRIPTION)
+        for name in (_NEXT, WEIGHTS):
+            if hashlib.sha256(data := _contents(folder / name)).hexdigest() == description.get("weights_sha256"):
+                with blaming(folder / name):
+                    arrays = safetensors.numpy.load(data)
+                    check_vocabulary(description, shared_of(arrays) or {})
+                return description, arrays
     raise InputError(f"{folder / WEIGHTS} is missing, damaged or from another model. Copy the folder again.")
+
+
+def _checksum(text: str, arrays: Arrays) -> str:
+    """safetensors has none of its own."""
+    checksum = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        checksum.update(f"{name} {array.dtype} {array.shape}".encode())
+        checksum.update(array.ravel().data)
+    return checksum.hexdigest()
 
 
 def write_checkpoint(folder: Path, description: Mapping[str, Any], tree: Any) -> None:
     """One file, so that replacing it is one step."""
-    data = _serialise(tree, {"jfsl": json.dumps({"format_version": FORMAT_VERSION, **description})})
+    text = json.dumps({"format_version": FORMAT_VERSION, **description})
+    arrays = jax.tree.map(_stored, by_name(tree))
+    data = _serialise(arrays, {"jfsl": text, "sha256": _checksum(text, arrays)})
     write_whole({folder / CHECKPOINT: lambda file: file.write(data)})
 
 
 def read_checkpoint(folder: Path) -> Saved:
     """The description and the arrays, from a folder that `check_writable` has passed."""
     with blaming(folder / CHECKPOINT), safe_open(folder / CHECKPOINT, "numpy") as file:
-        description = _description(file.metadata()["jfsl"], folder / CHECKPOINT)
-        return description, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        metadata, arrays = file.metadata(), file.get_tensors()
+        description = _description(metadata["jfsl"], folder / CHECKPOINT)
+        if metadata.get("sha256") != _checksum(metadata["jfsl"], arrays):
+            raise ValueError("its checksum is wrong")
+        check_position(description)
+    return description, arrays

@@ -17,12 +17,12 @@ from jfsl.api.recipe_file import note_other_data, read_recipe, recipe_of
 from jfsl.api.tasks import episodes_of
 from jfsl.episodes import all_classes, class_index
 from jfsl.errors import InputError, log
-from jfsl.files import claimed
 from jfsl.model import Model, as_model, from_description
 from jfsl.pipeline import Pipeline, frozen
 from jfsl.registry import LABELS, VALUES
 
 _SECONDS_BETWEEN_CHECKPOINTS = 5
+_TRAINING_PER_WRITING = 50  # Large checkpoints, as with word vectors, take no more than a fiftieth of the time.
 
 
 class Watching(NamedTuple):
@@ -43,7 +43,7 @@ def _examples(plan: Plan, classes: tuple[str, ...], sizes: tuple[int, int, int] 
 
 
 def _advance(plan: Plan, progress: engine.Progress, examples: engine.Examples, watching: Watching) -> engine.Progress:
-    """Train to the end, with a checkpoint every few seconds and at any interruption."""
+    """Train to the end, with a checkpoint every few seconds and at any interruption or error."""
     recipe, model, each = plan.recipe, plan.blank, plan.recipe.episodes_per_step
     shown, callback, prefix = watching
     val = _examples(plan, model.splits.val, (plan.val_way, recipe.shot, recipe.query), shown)
@@ -55,8 +55,8 @@ def _advance(plan: Plan, progress: engine.Progress, examples: engine.Examples, w
                 advance((progress.step - earlier.step) * each)
                 if (began := time.monotonic()) > due:
                     checkpoint.write(plan, progress)
-                    # Large ones, as with word vectors, take no more than a fiftieth of the time.
-                    due = time.monotonic() + max(_SECONDS_BETWEEN_CHECKPOINTS, 50 * (time.monotonic() - began))
+                    spent = time.monotonic() - began
+                    due = time.monotonic() + max(_SECONDS_BETWEEN_CHECKPOINTS, _TRAINING_PER_WRITING * spent)
                 if len(progress.history) == len(earlier.history):
                     continue
                 last = progress.history[-1]
@@ -72,8 +72,9 @@ def _advance(plan: Plan, progress: engine.Progress, examples: engine.Examples, w
                     value = f"{last.score:.2%}" if val.task.sign > 0 else f"{-last.score:.4g}"
                     score = f"val {val.task.goal.replace('_', ' ')} {value}{mark}"
                     say(f"episode {last.episode:,}: train loss {last.train_loss:.4f}, {score}")
-    except KeyboardInterrupt:
-        checkpoint.write(plan, progress)
+    except BaseException:
+        with contextlib.suppress(OSError):  # On a full disk, the last checkpoint has to do.
+            checkpoint.write(plan, progress)
         if model.folder:
             log.warning(f"Stopped at episode {progress.step * each:,}. To go on, run it again with --resume.")
         raise
@@ -85,10 +86,11 @@ def _finish(plan: Plan, progress: engine.Progress) -> Model:
     episodes = progress.step * plan.recipe.episodes_per_step
     if progress.ended == "diverged":
         message = f"The loss stopped being finite by episode {episodes:,}. Lower --learning-rate, or set --clip."
-        if best is None or (folder and (folder / store.DESCRIPTION).exists()):  # It replaces no finished model.
+        earlier = folder and (folder / store.DESCRIPTION).exists()  # It replaces no finished model.
+        if best is None or earlier:
             if folder:
                 (folder / store.CHECKPOINT).unlink()
-            raise InputError(message)
+            raise InputError(f"{message} The model in {folder} is kept." if earlier else message)
         log.warning(f"{message} The weights of episode {best.episode:,} are kept.")
     assert best is not None
     training = {**plan.blank.training, "ended": progress.ended, "episodes": episodes, "best_episode": best.episode}
@@ -101,30 +103,27 @@ def _finish(plan: Plan, progress: engine.Progress) -> Model:
     return model
 
 
-def _fit(plan: Plan, init: Model | None, saved: store.Saved | None, overwrite: bool, watching: Watching) -> Model:
+def _fit(plan: Plan, init: Model | None, saved: store.Saved | None, watching: Watching) -> Model:
     recipe, spec, shown = plan.recipe, plan.blank.spec, watching.shown
     folder = plan.blank.folder if engine.leads() else None
     inherited = checkpoint.inheritance(plan, init)
     examples = _examples(plan, plan.blank.splits.train, int(recipe.batch or 0) or recipe.train_sizes, shown)
-    with claimed(folder, store.FILES) if folder else contextlib.nullcontext():
-        if folder:
-            store.check_writable(folder, replace=overwrite or saved is not None)
-        if shown:
-            train, val, test = (f"{len(part):,}" for part in plan.blank.splits)
-            what = {LABELS: "labels", VALUES: "tasks"}.get(plan.dataset.preprocessing.task, "classes")
-            say(
-                f"Training {spec.method_name} with {spec.encoder_name} on {train} {what} of {plan.dataset.source}; "
-                f"{val} more validate and {test} test."
-            )
-        if saved:
-            progress = checkpoint.restore(plan, *saved)
-        else:
-            way, shot = plan.dataset.preprocessing.outputs(recipe.train_sizes[0]), recipe.train_sizes[1]
-            shared = plan.blank.weights.shared
-            weights = engine.init_weights(spec.learner, examples.x, way=way, shot=shot, seed=recipe.seed, shared=shared)
-            progress = engine.start(recipe, weights._replace(**jax.device_put(inherited)))
-            checkpoint.write(plan, progress)
-        model = _finish(plan, _advance(plan, progress, examples, watching))
+    if shown:
+        train, val, test = (f"{len(part):,}" for part in plan.blank.splits)
+        what = {LABELS: "labels", VALUES: "tasks"}.get(plan.dataset.preprocessing.task, "classes")
+        say(
+            f"Training {spec.method_name} with {spec.encoder_name} on {train} {what} of {plan.dataset.source}; "
+            f"{val} more validate and {test} test."
+        )
+    if saved:
+        progress = checkpoint.restore(plan, *saved)
+    else:
+        way, shot = plan.dataset.preprocessing.outputs(recipe.train_sizes[0]), recipe.train_sizes[1]
+        shared = plan.blank.weights.shared
+        weights = engine.init_weights(spec.learner, examples.x, way=way, shot=shot, seed=recipe.seed, shared=shared)
+        progress = engine.start(recipe, weights._replace(**jax.device_put(inherited)))
+        checkpoint.write(plan, progress)
+    model = _finish(plan, _advance(plan, progress, examples, watching))
     if shown:
         facts, where = model.training, f" Saved to {folder}." if folder else ""
         say("Training {ended} at episode {episodes:,}; the best was {best_episode:,}.".format(**facts) + where)
@@ -147,9 +146,7 @@ def _kept_recipe(folder: Path | None) -> dict[str, Any] | None:
     return read_recipe(folder / store.RECIPE) if folder and (folder / store.RECIPE).exists() else None
 
 
-def run(request: Request, folder: Path | None, resume: bool, overwrite: bool, watching: Watching) -> tuple[Model, Plan]:
-    if folder and engine.leads():
-        store.check_writable(folder, replace=resume or overwrite)
+def _run(request: Request, folder: Path | None, resume: bool, watching: Watching) -> tuple[Model, Plan]:
     saved = _saved(folder) if folder and resume else None
     init = None if request.init is None or saved else as_model(request.init, request.method, request.encoder)
     plan = make_plan(request, folder, saved, init)
@@ -162,6 +159,12 @@ def run(request: Request, folder: Path | None, resume: bool, overwrite: bool, wa
         model = from_description(saved[0], plan.blank.spec, weights, folder)
         return model, dataclasses.replace(plan, recipe_file=_kept_recipe(folder) or recipe_of(request, plan))
     plan = dataclasses.replace(plan, recipe_file=saved[0]["recipe_file"] if saved else recipe_of(request, plan))
-    model = _fit(plan, init, saved, overwrite, watching)
+    model = _fit(plan, init, saved, watching)
     engine.wait()
     return model, plan
+
+
+def run(request: Request, folder: Path | None, resume: bool, overwrite: bool, watching: Watching) -> tuple[Model, Plan]:
+    """The folder is claimed before its checkpoint is read, and before any work that a second run would waste."""
+    with store.writing(folder, resume or overwrite) if folder and engine.leads() else contextlib.nullcontext():
+        return _run(request, folder, resume, watching)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,16 +9,6 @@ from typing import Any
 from jfsl import store
 from jfsl.errors import InputError
 from jfsl.model import Model, all_saved, as_model, as_saved
-
-
-def seed_folder(folder: Path, seed: int) -> Path:
-    return folder / f"seed-{seed}"
-
-
-def seed_folders(folder: Path) -> list[Path]:
-    """In the order of their seeds."""
-    found = (path for path in folder.glob("seed-*") if re.fullmatch(r"seed-[0-9]+", path.name) and path.is_dir())
-    return sorted(found, key=lambda path: int(path.name.removeprefix("seed-")))
 
 
 def same_but_seed(*models: Model) -> bool:
@@ -33,7 +22,7 @@ def same_but_seed(*models: Model) -> bool:
 
 def _each_seed(model: Any, method: Any, encoder: Any) -> list[Any]:
     if isinstance(model, str | os.PathLike) and not (Path(model).expanduser() / store.DESCRIPTION).exists():
-        models = [as_model(folder, method, encoder) for folder in seed_folders(Path(model).expanduser())]
+        models = [as_model(folder, method, encoder) for folder in store.seed_folders(Path(model).expanduser()).values()]
     else:
         models = list(getattr(model, "models", ()))
     if len(models) < 2:

@@ -1,8 +1,9 @@
 """`jfsl.train`: from data to a saved model and its score on the test classes."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,11 @@ from jfsl.api.plan import Plan, Request
 from jfsl.api.reading import check_new_file
 from jfsl.api.recipe_file import command_of, with_recipe
 from jfsl.api.run import Watching, run
-from jfsl.api.seeds import same_but_seed, seed_folder, seed_folders
+from jfsl.api.seeds import same_but_seed
 from jfsl.data import Data, SplitsLike
 from jfsl.encoders import Encoder
 from jfsl.errors import InputError, check_count
-from jfsl.files import check_holds_only
+from jfsl.files import check_holds_only, claimed
 from jfsl.heads import Head
 from jfsl.model import Model, ModelLike
 from jfsl.recipe import EVALUATION_EPISODES, MOST_EPISODES
@@ -55,32 +56,44 @@ class Run:
         return self.evaluation._repr_html_() if self.evaluation else self.to_frame()._repr_html_()
 
 
+@contextlib.contextmanager
+def _holding(folder: Path, own: list[Path], replace: bool) -> Iterator[None]:
+    """Keep other runs out of a folder of seeds until the last is trained."""
+    check_holds_only(folder, [each.name for each in own if not each.is_symlink()])  # A link leads out of it.
+    with claimed(folder):
+        for each in own:
+            store.check_writable(each, replace)
+        yield
+
+
 def _several(
     request: Request, folder: Path | None, count: int, resume: bool, overwrite: bool, watching: Watching
 ) -> tuple[list[Model], Plan]:
     """One after another. The seed is traced, so they share their compiled programs."""
-    earlier = seed_folders(folder) if folder else []
-    first = request.settings.get("seed", int(earlier[0].name.removeprefix("seed-")) if resume and earlier else 0)
+    earlier = store.seed_folders(folder) if folder and resume else {}
+    first = request.settings.get("seed", min(earlier, default=0))
     check_count("seed", first, 0, 2**32 - count)
-    folders = {seed: folder and seed_folder(folder, seed) for seed in range(first, first + count)}
-    if folder and engine.leads():
-        check_holds_only(folder, [each.name for each in folders.values() if each])
-        for each in earlier:
-            store.check_writable(each, replace=resume or overwrite)
+    seeds = range(first, first + count)
+    folders = {seed: store.seed_folder(folder, seed) for seed in seeds} if folder else {}
 
-    def one(seed: int, asked: Request, resumed: bool, replaced: bool) -> tuple[Model, Plan]:
+    def one(seed: int, asked: Request) -> tuple[Model, Plan]:
         asked = dataclasses.replace(asked, settings={**asked.settings, "seed": seed})
-        return run(asked, folders[seed], resumed, replaced, watching._replace(prefix=f"seed {seed}/"))
+        return run(asked, folders.get(seed), seed in earlier, overwrite, watching._replace(prefix=f"seed {seed}/"))
 
-    leading, plan = one(first, request, resume and folders[first] in earlier, overwrite)
-    # The others take what was left out of a resumed run from the first one's recipe.
-    request = with_recipe(request, str(leading.folder)) if resume else request
-    request, models = dataclasses.replace(request, splits=leading.training.get("groups", leading.splits)), [leading]
-    for seed in list(folders)[1:]:
-        model, _ = one(seed, request, resume and folders[seed] in earlier, overwrite)
-        if not same_but_seed(model, leading):
-            raise InputError(f"{model.folder} is left from another run than {leading.folder}. Remove it, and resume.")
-        models.append(model)
+    with contextlib.ExitStack() as stack:
+        if folder and engine.leads():
+            stack.enter_context(_holding(folder, list(folders.values()), resume or overwrite))
+        leading, plan = one(first, request)
+        # The others take what was left out of a resumed run from the first one's recipe.
+        request = with_recipe(request, str(leading.folder)) if resume else request
+        request, models = dataclasses.replace(request, splits=leading.training.get("groups", leading.splits)), [leading]
+        for seed in seeds[1:]:
+            model, _ = one(seed, request)
+            if not same_but_seed(model, leading):
+                raise InputError(
+                    f"{model.folder} is left from another run than {leading.folder}. Remove it, and resume."
+                )
+            models.append(model)
     return models, plan
 
 
@@ -139,7 +152,7 @@ def train(
         raise InputError("--resume needs the run's folder as --out, and cannot go with --overwrite.")
     if seeds is not None:
         check_count("seeds", seeds, 1, _MOST_SEEDS)
-    elif folder and resume and seed_folders(folder):
+    elif folder and resume and store.seed_folders(folder):
         raise InputError(f"{folder} holds the runs of several seeds. Give --seeds again.")
     page = check_new_file(report, ".html", overwrite)
     if page and not test_episodes:

@@ -1,20 +1,25 @@
 """Finding a model's files: in a folder, in the Hugging Face cache, or on the hub."""
 
 import contextlib
+import errno
 import functools
 import hashlib
 import json
-import re
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jfsl.errors import InputError, log
+from jfsl.files import NO_ROOM
 
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
 MODULES, PREPROCESSOR = "modules.json", "preprocessor_config.json"
 TIMM = "pretrained_cfg"  # Under this key, the config of a model from timm has its preprocessing.
 _OTHER_FORMATS = ["onnx/*", "openvino/*", "coreml/*"]
-_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+# What encoders read. A repository's other JSON files are small, and are downloaded too, but none is missed.
+_READ = [CONFIG, WEIGHTS, TOKENIZER, MODULES, PREPROCESSOR, "tokenizer_config.json", "*sentence*.json"]
+_READ += [f"[0-9]_*/{CONFIG}", f"[0-9]_*/{WEIGHTS}"]
+_UNWRITABLE = *NO_ROOM, errno.EROFS, errno.EACCES, errno.ENOTDIR, errno.EEXIST
 _OFFLINE = (
     "Or do without a download: `--encoder ngrams` for texts, and `--encoder identity` or a model from "
     "`jfsl train` for images."
@@ -28,6 +33,16 @@ class Snapshot(NamedTuple):
     revision: str
     folder: Path
 
+    @property
+    def is_local(self) -> bool:
+        return Path(self.name).is_absolute()
+
+    def damaged(self, file: str, error: object) -> InputError:
+        """The hub's cache would give the same file again, unless it is told not to."""
+        fetch = f"Run `hf download {self.name} {file} --revision {self.revision} --force-download`."
+        remedy = "Copy the model again." if self.is_local else fetch
+        return InputError(f"{self.name}: {file} is missing or damaged ({error}). {remedy}")
+
     def settings(self, file: str, default: Any = None) -> Any:
         """The contents of a JSON file, or `default` where there is one and the file is absent."""
         path = self.folder / file
@@ -35,8 +50,8 @@ class Snapshot(NamedTuple):
             return default
         try:
             return json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise InputError(f"{self.name}: {file} is missing or damaged ({error}). Fetch the model again.") from None
+        except (OSError, ValueError, RecursionError) as error:
+            raise self.damaged(file, error) from None
 
 
 @functools.lru_cache(maxsize=256)
@@ -57,10 +72,10 @@ def _digest(folder: Path) -> str:
     return digest.hexdigest()[:40]
 
 
-def _download(name: str, revision: str | None, last: str, settings: bool = False) -> Path:
+def _download(name: str, revision: str | None, last: str, settings: bool = False, force: bool = False) -> Path:
     """Fetch the file `last`, after any `settings`, so that its presence vouches for them. Gives their folder."""
     import huggingface_hub as hub
-    from huggingface_hub.errors import HfHubHTTPError
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
     try:
         if settings:
@@ -70,8 +85,15 @@ def _download(name: str, revision: str | None, last: str, settings: bool = False
             hub.snapshot_download(
                 name, revision=revision, allow_patterns=wanted, ignore_patterns=_OTHER_FORMATS, max_workers=1
             )
-        return Path(hub.hf_hub_download(name, last, revision=revision)).parent
+        return Path(hub.hf_hub_download(name, last, revision=revision, force_download=force)).parent
     except Exception as error:  # The hub passes on the errors of its HTTP client and of Xet.
+        # Xet gives the system's words, without their number.
+        cause = next((words for words in map(os.strerror, _UNWRITABLE) if words in str(error)), None)
+        if cause and not isinstance(error, LocalEntryNotFoundError):  # That one quotes the network's.
+            raise InputError(
+                f"{name} cannot be kept in {hub.constants.HF_HUB_CACHE} ({cause}). Make room there, or set "
+                "HF_HUB_CACHE to another folder."
+            ) from None
         answers = (each.response for each in (error, error.__cause__) if isinstance(each, HfHubHTTPError))
         status = next((answer.status_code for answer in answers), None)
         if status in (401, 403, 404):
@@ -95,17 +117,37 @@ def locate(name: str, revision: str | None) -> Snapshot:
         if revision not in (None, found.revision):
             raise InputError(f"The files in {folder} have changed since they were used. Restore them, or fit anew.")
         return found
-    if folder.is_dir() or not _NAME.fullmatch(name):
-        raise InputError(f"{name} is neither a folder with a {CONFIG} nor a Hugging Face name, such as owner/model.")
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import constants, try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
 
-    cached = try_to_load_from_cache(name, CONFIG, revision=revision)
+    unknown = InputError(f"{name} is neither a folder with a {CONFIG} nor a Hugging Face name, such as owner/model.")
+    if folder.is_dir() or "/" not in name:
+        raise unknown
+    try:
+        cached = try_to_load_from_cache(name, CONFIG, revision=revision)
+    except HFValidationError:
+        raise unknown from None
+    except UnicodeError as error:
+        raise InputError(f"{name} is damaged in {constants.HF_HUB_CACHE} ({error}). Remove it from there.") from None
     folder = Path(cached).parent if isinstance(cached, str) else _download(name, revision, CONFIG)
     return Snapshot(name, folder.name, folder)
 
 
-def _is_whole(snapshot: Snapshot) -> bool:
-    """transformers may have cached a sentence model without the files that state its pooling."""
+def _sizes(snapshot: Snapshot) -> dict[str, int]:
+    """Of the files that encoders read, if the hub's cache has their list, which `snapshot_download` saves first."""
+    from huggingface_hub.utils import filter_repo_objects
+
+    # `get_cached_repo_tree` reads it too, but importing that would add a third of a second to every command.
+    try:
+        listed = json.loads((snapshot.folder.parent.parent / "trees" / f"{snapshot.revision}.json").read_bytes())
+        files = filter_repo_objects(listed["files"], allow_patterns=_READ, ignore_patterns=_OTHER_FORMATS)
+        return {file: listed["files"][file]["size"] for file in files}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _seems_whole(snapshot: Snapshot) -> bool:
+    """Without that list. transformers may have cached a sentence model without the files that state its pooling."""
     import huggingface_hub as hub
 
     present = {path.name for path in snapshot.folder.iterdir()}
@@ -123,10 +165,22 @@ def _is_whole(snapshot: Snapshot) -> bool:
     return True
 
 
+def _complete(snapshot: Snapshot) -> None:
+    """Download what the cache lacks, and what has been cut short in it. The hub's library looks only for names."""
+    name, revision, folder = snapshot
+    sizes = _sizes(snapshot)
+    if not (all((folder / file).is_file() for file in sizes) if sizes else _seems_whole(snapshot)):
+        _download(name, revision, WEIGHTS, settings=True)
+    for file, size in sizes.items():
+        if (folder / file).stat().st_size != size:
+            log.warning(f"{folder / file} is damaged, and is downloaded again.")
+            _download(name, revision, file, force=True)
+
+
 def fetch_weights(snapshot: Snapshot) -> None:
     """Make sure that all of a model's files are in its folder."""
-    if not Path(snapshot.name).is_absolute() and not _is_whole(snapshot):
-        _download(snapshot.name, snapshot.revision, WEIGHTS, settings=True)
+    if not snapshot.is_local:
+        _complete(snapshot)
     if not (snapshot.folder / WEIGHTS).is_file():
         raise InputError(
             f"{snapshot.name} has no {WEIGHTS}. Pickled and sharded weights are not read: save them as one such file."

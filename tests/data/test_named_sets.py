@@ -81,7 +81,7 @@ def test_a_bad_download_is_refused_and_nothing_is_kept(mirror, tmp_path, fault):
         archive.unlink()
     with pytest.raises(InputError, match=r"wrong checksum|Cannot download"):
         load_data("omniglot")
-    assert {path.name for path in (tmp_path / "data/omniglot").iterdir()} <= {".lock"}
+    assert not (tmp_path / "data/omniglot").exists()
     archive.write_bytes(good)
     assert len(load_data("omniglot").classes) == 20
 
@@ -94,7 +94,7 @@ def test_a_download_that_was_killed_or_cut_off_is_made_anew(mirror, tmp_path, mo
         with pytest.raises(InputError, match="Cannot download"):
             load_data("omniglot")
     assert len(load_data("omniglot").classes) == 20
-    assert {path.name for path in (tmp_path / "data/omniglot").iterdir()} - {".lock"} == set(CHARACTERS)
+    assert {path.name for path in (tmp_path / "data/omniglot").glob("*/")} == set(CHARACTERS)
 
 
 @pytest.mark.parametrize("way", ["parent", "absolute", "link", "zip"])

@@ -167,11 +167,11 @@ def test_a_revision_is_no_path(copied, revision):
 
 @pytest.mark.skipif(os.name == "nt", reason="links need privileges")
 @pytest.mark.parametrize(
-    "name", [".jfsl.lock", ".model.json.{pid}.part", "weights.safetensors.jfsl-next", "recipe.json"]
+    "name", [".jfsl-lock", ".model.json.jfsl-part", "weights.safetensors.jfsl-next", "recipe.json"]
 )
 def test_adding_writes_through_no_link(copied, name):
     folder = copied(VECTORS / "fitted")
-    (folder / name.format(pid=os.getpid())).symlink_to("../outside")
+    (folder / name).symlink_to("../outside")
     with contextlib.suppress(OSError):  # A lock that is a link may be refused.
         jfsl.fit(VECTORS / "support.csv", folder, add=True, progress=False)
     assert len(jfsl.load(folder).classes) == 3
