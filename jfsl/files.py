@@ -49,21 +49,20 @@ def _locked(path: Path, place: Path, wait: bool = False) -> Iterator[None]:
     import filelock  # It would slow `jfsl --help`.
 
     lock = filelock.FileLock(path)
-    with _unwinding_on_sigterm():
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            if not wait:
-                raise InputError(f"Another run is writing to {place}. Wait for it, or write elsewhere.") from None
-            log.warning(f"Waiting for another run, which is writing to {place}.")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            # filelock tries again if the file that it has locked was removed. Windows cannot remove an open one.
-            with contextlib.suppress(OSError):
-                path.unlink()
-            lock.release()
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        if not wait:
+            raise InputError(f"Another run is writing to {place}. Wait for it, or write elsewhere.") from None
+        log.warning(f"Waiting for another run, which is writing to {place}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        # filelock tries again if the file that it has locked was removed. Windows cannot remove an open one.
+        with contextlib.suppress(OSError):
+            path.unlink()
+        lock.release()
 
 
 @contextlib.contextmanager
@@ -86,7 +85,7 @@ def write_whole(writers: Mapping[Path, Callable[[BinaryIO], object]]) -> None:
     What a killed run left aside goes with the next write.
     """
     asides, first = {path: path.with_name(f".{path.name}{_PART}") for path in writers}, next(iter(writers))
-    with _naming(first), _locked(first.with_name(f".{first.name}{_LOCK}"), first):
+    with _unwinding_on_sigterm(), _naming(first), _locked(first.with_name(f".{first.name}{_LOCK}"), first):
         try:
             for path, write in writers.items():
                 asides[path].unlink(missing_ok=True)  # It might be a link to somewhere else.
@@ -119,7 +118,7 @@ def claimed(folder: Path, names: Collection[str] = (), *, wait: bool = False) ->
     The folder is made, and is removed again if it stays empty. If another run has it, this one is refused, or waits.
     """
     made = [each for each in (folder, *folder.parents) if not each.exists()]
-    with contextlib.ExitStack() as stack:
+    with _unwinding_on_sigterm(), contextlib.ExitStack() as stack:
         for each in reversed(made):
             stack.callback(_remove_if_empty, each)
         folder.mkdir(parents=True, exist_ok=True)

@@ -75,6 +75,7 @@ def _digest(folder: Path) -> str:
 def _download(name: str, revision: str | None, last: str, settings: bool = False, force: bool = False) -> Path:
     """Fetch the file `last`, after any `settings`, so that its presence vouches for them. Gives their folder."""
     import huggingface_hub as hub
+    from huggingface_hub import constants
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
     try:
@@ -91,7 +92,7 @@ def _download(name: str, revision: str | None, last: str, settings: bool = False
         cause = next((words for words in map(os.strerror, _UNWRITABLE) if words in str(error)), None)
         if cause and not isinstance(error, LocalEntryNotFoundError):  # That one quotes the network's.
             raise InputError(
-                f"{name} cannot be kept in {hub.constants.HF_HUB_CACHE} ({cause}). Make room there, or set "
+                f"{name} cannot be kept in {constants.HF_HUB_CACHE} ({cause}). Make room there, or set "
                 "HF_HUB_CACHE to another folder."
             ) from None
         answers = (each.response for each in (error, error.__cause__) if isinstance(each, HfHubHTTPError))
@@ -142,7 +143,7 @@ def _sizes(snapshot: Snapshot) -> dict[str, int]:
         listed = json.loads((snapshot.folder.parent.parent / "trees" / f"{snapshot.revision}.json").read_bytes())
         files = filter_repo_objects(listed["files"], allow_patterns=_READ, ignore_patterns=_OTHER_FORMATS)
         return {file: listed["files"][file]["size"] for file in files}
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return {}
 
 

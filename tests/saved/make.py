@@ -13,6 +13,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pytest
 from huggingface_hub import constants
 
 import jfsl
@@ -145,12 +146,15 @@ def photos():
     pictures(8, 3)
     jfsl.fit("support.npz", "fitted", encoder=IMAGE_MODEL, **EXACT)
     jfsl.fit("support.npz", "landmarks", encoder=IMAGE_MODEL, concepts="discover:2", **EXACT)
-    weights = tiny.resnet12(Path("data.safetensors"), widths=(2, 2, 2, 4))
+    weights = tiny.resnet12(Path("data.safetensors"), widths=(1, 2, 4, 8))
     jfsl.convert(weights, "converted", mean=0.5, std=0.25, image_size=16, options={"encoder.precision": "float32"})
 
 
 def cells():
-    data, sets = concept_samples.cells(CLASSES, SIZE), {name: concept_samples.SETS[name] for name in ("set0", "planted")}
+    data, sets = (
+        concept_samples.cells(CLASSES, SIZE),
+        {name: concept_samples.SETS[name] for name in ("set0", "planted")},
+    )
     for name, rows in (("data", Y >= 0), ("support", SUPPORT), ("queries", QUERIES)):
         concept_samples.saved(data[rows], f"{name}.h5ad")
     jfsl.train("data.h5ad", "trained", concepts=sets, way=2, options={"encoder.width": 3}, **BRIEF)
@@ -175,6 +179,7 @@ def _each_method(task, skipped, support="support.csv", data="data.csv", encoder=
 def methods():
     tables(columns(), label=LABELS)
     _each_method(registry.CLASSES, ("protonet", "kernel-ridge", "comet"), training={"way": 2})
+    jfsl.train("data.csv", "linear", encoder="linear", way=2, options={"encoder.width": 3}, **BRIEF)
 
 
 def word_methods():
@@ -201,6 +206,8 @@ KINDS = {make.__name__: make for make in (*FORMS, methods, word_methods, regress
 def answers(model, copy=None):
     """Those of a model's folder, or of its `copy`, to the queries beside the folder."""
     support, queries = (next(model.parent.glob(f"{name}.*")) for name in ("support", "queries"))
+    if queries.suffix == ".h5ad":
+        pytest.importorskip("anndata")
     if json.loads((model / "model.json").read_bytes())["kind"] == "fitted":
         return jfsl.predict(copy or model, queries, **EXACT).records()
     return jfsl.predict(support, queries, model=copy or model, **EXACT).records()

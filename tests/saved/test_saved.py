@@ -19,12 +19,16 @@ import safetensors.numpy
 from pandas.testing import assert_frame_equal
 
 import jfsl
-from jfsl import InputError, store
-from tests.saved.make import KINDS, answers
+from jfsl import InputError, registry, store
+from tests.saved.make import FORMS, KINDS, answers, tiny_hub
 
 HERE = Path(__file__).parent
 MODELS = sorted(path.parent for path in HERE.glob("format*/*/*/model.json"))
-each_model = pytest.mark.parametrize("model", MODELS, ids=lambda path: "-".join(path.parts[-3:]))
+# Other methods and encoders add only arrays, so damage is tried on these.
+DAMAGED = [path for path in MODELS if KINDS[path.parent.name] in FORMS and path.name in ("trained", "fitted")]
+each_model, each_form = (
+    pytest.mark.parametrize("model", paths, ids=lambda path: "-".join(path.parts[-3:])) for paths in (MODELS, DAMAGED)
+)
 VECTORS = HERE / "format1/vectors"
 GONE = object()
 NUMBERS = -1, 0, 1, 7, 0.5, 10**6, 10**12, 10**400, 1e300, float("nan"), float("inf")
@@ -32,9 +36,19 @@ NAMES = "", "x", "../outside", "../../outside", "canary:run", "canary.py:run", "
 VALUES = GONE, None, True, [], [[]], [1], ["x"], {}, {"x": 1}, *NUMBERS, *NAMES
 
 
-def test_the_present_format_has_a_model_of_each_kind():
-    found = {path.parts[-2:] for path in MODELS if path.parts[-3] == f"format{store.FORMAT_VERSION}"}
-    assert found == {(kind, way) for kind in KINDS for way in ("trained", "fitted")} - {("zero_shot", "trained")}
+@pytest.fixture(scope="module", autouse=True)
+def hub(tmp_path_factory):
+    with tiny_hub(tmp_path_factory.mktemp("hub")):
+        yield
+
+
+def test_the_present_format_has_a_model_of_each_kind_and_method():
+    found = [path for path in MODELS if path.parts[-3] == f"format{store.FORMAT_VERSION}"]
+    descriptions = [json.loads((path / "model.json").read_bytes()) for path in found]
+    assert {path.parent.name for path in found} == KINDS.keys()
+    assert {each["method"] for each in descriptions} == registry.METHODS.keys()
+    trained = {name for name, entry in registry.ENCODERS.items() if entry.trained}
+    assert {each["encoder"] for each in descriptions} >= trained
 
 
 @each_model
@@ -91,7 +105,7 @@ def use(folder, model):
         assert time.process_time() - began < 30
 
 
-@each_model
+@each_form
 def test_a_damaged_value_gives_a_model_or_a_message(model, copied):
     """`$JFSL_FUZZ_SEED` draws other damage."""
     folder, description = copied(model), json.loads((model / "model.json").read_bytes())
@@ -130,7 +144,7 @@ def forge(folder, data):
     (folder / "model.json").write_text(json.dumps(description | {"weights_sha256": hashlib.sha256(data).hexdigest()}))
 
 
-@each_model
+@each_form
 def test_cut_weights_are_refused_even_with_their_checksum(model, copied):
     folder, data = copied(model), (model / "weights.safetensors").read_bytes()
     for cut in (data[:0], data[:5], data[:40], data[:-1], b"\xff" * 8 + data[8:]):
@@ -139,7 +153,7 @@ def test_cut_weights_are_refused_even_with_their_checksum(model, copied):
             jfsl.load(folder)
 
 
-@each_model
+@each_form
 def test_other_arrays_give_a_model_or_a_message(model, copied):
     folder, arrays = copied(model), safetensors.numpy.load_file(model / "weights.safetensors")
     forge(folder, safetensors.numpy.save(arrays | {"../../outside": np.zeros(1)}))
