@@ -158,7 +158,7 @@ def check_position(description: Mapping[str, Any]) -> None:
     check_choice("kind", description["kind"], ("trained",))
     _check_kinds(description, {"position": _Position, "recipe_file": dict[str, Any]})
     position = _Position(**description["position"])
-    check_count("the step", position.step, 0, description["training"]["recipe"]["episodes"])
+    _require(0 <= position.step <= description["training"]["recipe"]["episodes"], f"the step is {position.step}")
     _require(position.ended in (None, "diverged") or description["history"], "it has ended without a validation")
 
 

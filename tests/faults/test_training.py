@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import random
 import shutil
 import signal
@@ -255,7 +254,7 @@ def test_seeds_that_were_stopped_resume_to_the_same_bits(tmp_path):
 def test_a_seeds_folder_that_is_a_link_is_not_written_through(tmp_path, run):
     outside = shutil.copytree(run.model.folder, tmp_path / "outside")
     (tmp_path / "seeds").mkdir()
-    os.symlink(outside, store.seed_folder(tmp_path / "seeds", 0))
+    store.seed_folder(tmp_path / "seeds", 0).symlink_to(outside)
     with pytest.raises(InputError, match="holds other files"):
         train(tmp_path / "seeds", seeds=2, overwrite=True)
     assert contents(outside) == contents(run.model.folder)
