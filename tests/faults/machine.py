@@ -38,7 +38,7 @@ def _listen():
             return
         if isinstance(arguments[0], str | Path) and (event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             folder, call = _watchers[-1]
-            if (path := Path(arguments[0])).is_relative_to(folder):
+            if (path := Path(arguments[0]).absolute()).is_relative_to(folder):
                 call(event.removeprefix("os."), path)
 
     sys.addaudithook(hook)

@@ -49,7 +49,7 @@ def test_a_full_or_read_only_disk_is_named_and_keeps_the_earlier_output(kind, co
             message = command(*arguments)
         assert message.startswith("Error: out/") and "Nothing was replaced. Make room" in message
         assert contents(tmp_path / "out") == before
-    with read_only(tmp_path / "out"), read_only(Path("out")):
+    with read_only(tmp_path / "out"):
         message = command(*arguments)
     assert "out/" in message and "Read-only file system" in message and "jfsl-" not in message
     assert contents(tmp_path / "out") == before
