@@ -156,7 +156,11 @@ def _seems_whole(snapshot: Snapshot) -> bool:
         return True
     if WEIGHTS not in present or present.isdisjoint((TOKENIZER, PREPROCESSOR)):
         return False
-    if not present.isdisjoint((MODULES, PREPROCESSOR)):
+    if MODULES in present:
+        needs = {"Pooling": CONFIG, "Dense": WEIGHTS}
+        steps = ((step["path"], step["type"].rpartition(".")[2]) for step in snapshot.settings(MODULES))
+        return all((snapshot.folder / path / needs[kind]).is_file() for path, kind in steps if kind in needs)
+    if PREPROCESSOR in present:
         return True
     # The hub's cache remembers that a file does not exist, so the hub is asked once.
     if hub.try_to_load_from_cache(snapshot.name, MODULES, revision=snapshot.revision) is None:
