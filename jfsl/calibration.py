@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from jfsl.arguments import check_values
 from jfsl.errors import InputError, log
 from jfsl.heads import MASKED
 from jfsl.text import NONE_OF_THESE
@@ -76,7 +77,6 @@ class Rejection(NamedTuple):
 
 
 def check_rate(rate: object, classes: tuple[str, ...] = ()) -> None:
-    if rate is not None and not (isinstance(rate, float | np.floating) and 0 < rate < 1):
-        raise InputError(f"reject is {rate!r}, but must be a share between 0 and 1, such as 0.05 for 5%.")
+    check_values(reject=rate)
     if rate is not None and NONE_OF_THESE in classes:
         raise InputError(f"A class is named {NONE_OF_THESE!r}, which is the answer of --reject. Rename it.")

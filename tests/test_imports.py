@@ -7,7 +7,7 @@ import jfsl
 LAYERS = """
 __main__ __init__ | cli classifier regressor | api | model | fitted consent | pipeline | concepts lexicon spec testing |
 pretrained | plugins store options | schema | results | engine calibration | heads | encoders | layers | episodes data |
-recipe source files | errors registry text versions
+arguments | recipe source files | errors registry text versions
 """
 DEPTHS = {name: depth for depth, layer in enumerate(LAYERS.split("|")) for name in layer.split()}
 

@@ -11,11 +11,11 @@ from jfsl.api.answers import answers, prepare, queries_or_support
 from jfsl.api.candidates import Method
 from jfsl.api.fit import Request
 from jfsl.api.reading import check_new_file
-from jfsl.api.targets import USUAL_COVERAGE, check_coverage, label_columns, margins_of_error, value_columns
-from jfsl.calibration import check_rate
+from jfsl.api.targets import USUAL_COVERAGE, label_columns, margins_of_error, value_columns
+from jfsl.arguments import check_values
 from jfsl.data import Data, Dataset, Descriptions, columns_of, names_of
 from jfsl.encoders import Encoder
-from jfsl.errors import InputError, check_count
+from jfsl.errors import InputError
 from jfsl.fitted import Fitted
 from jfsl.model import ModelLike
 from jfsl.registry import LABELS, VALUES
@@ -80,9 +80,7 @@ def predict(
             should lie between the last two; 0.9 by default.
         overwrite: replace `out` if it exists.
     """
-    check_count("top_k", top_k, 1)
-    check_rate(reject)
-    check_coverage(coverage)
+    check_values(top_k=top_k, reject=reject, coverage=coverage)
     target, asked = check_new_file(out, (".csv", ".h5ad"), overwrite), queries_or_support(queries, support)
     original = original_of(asked, target, support)
     choices = method, encoder, model, options, descriptions, shot, seed, precision, progress, attributes

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -10,13 +11,17 @@ import jfsl
 from jfsl.cli import classify, convert, research
 from jfsl.cli.startup import message_of, prepare
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
+_COMMANDS = {
+    "predict": classify.predict,
+    "fit": classify.fit,
+    "explain": classify.explain,
+    "suggest": classify.suggest,
+    "train": research.train,
+    "evaluate": research.evaluate,
+    "embed": research.embed,
+    "convert": convert.convert,
+    "list": research.list_,
+}
 
 
 def _version(asked: bool) -> None:
@@ -25,23 +30,34 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
     """Few-shot learning in JAX. To begin: jfsl predict examples.csv new.csv"""
 
 
-for command in (classify.predict, classify.fit, classify.explain, classify.suggest):
-    app.command()(command)
-for command in (research.train, research.evaluate, research.embed, convert.convert):
-    app.command()(command)
-app.command("list")(research.list_)
+def _program(names: Iterable[str]) -> typer.Typer:
+    program = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in names:
+        program.command(name)(_COMMANDS[name])
+    return program
+
+
+app = _program(_COMMANDS)
 
 
 def run() -> None:
+    """Typer builds every option of every command that it is given, so it gets only the one that is asked for."""
+    asked = _COMMANDS.keys() & sys.argv[1:2]
     try:
-        app(prog_name="jfsl")
+        (_program(asked) if asked else app)(prog_name="jfsl")
     except Exception as error:
         if message := message_of(error):
             sys.exit(message)

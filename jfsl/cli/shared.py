@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
+from jfsl.arguments import check_typed
 from jfsl.cli import options as o
 from jfsl.source import Source
 
@@ -43,6 +44,7 @@ _OPTIONS = {
     "precision": (o.Precision, "auto"),
     "quiet": (o.Quiet, False),
 }
+_LISTS = ("way", "shot")  # `evaluate` takes several of each, as text.
 _FIELDS = {field.name for field in dataclasses.fields(Source)}
 
 
@@ -69,7 +71,7 @@ def reads(*inputs: str) -> Callable[[Command], Command]:
 
 
 def python_arguments(given: dict[str, Any]) -> dict[str, Any]:
-    """A command's arguments as those of its Python call."""
+    """A command's arguments as those of its Python call, with all checks made that need no JAX."""
     arguments = {name: value for name, value in given.items() if name not in ("as_json", "shared")} | given["shared"]
     arguments["progress"] = not arguments.pop("quiet")
     if "assignments" in arguments:
@@ -80,4 +82,5 @@ def python_arguments(given: dict[str, Any]) -> dict[str, Any]:
     for option, field in (("query_encoding", "encoding"), ("query_text_column", "text_columns")):
         if value := arguments.pop(option, None):
             arguments["queries"] = dataclasses.replace(arguments["queries"], **{field: value})
+    check_typed(arguments | {n: o.parse_sizes(arguments[n]) for n in _LISTS if isinstance(arguments.get(n), str)})
     return arguments
