@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jfsl.encoders import Variables
@@ -11,6 +12,8 @@ from jfsl.episodes import Context, Query, Support
 from jfsl.errors import check_count, check_positive, check_range
 from jfsl.heads import _equations as eq
 from jfsl.heads._base import Head, Output, no_variables
+from jfsl.heads._discriminant import Linear, discriminant, ranks_of
+from jfsl.heads._likeness import centred_distances
 from jfsl.heads._ridge import inverse_root, kernel_ridge_solve, landmark_ridge_solve
 from jfsl.heads._views import Frame, Rows, Views, arrange, join, mixes, search
 
@@ -19,6 +22,7 @@ _GAMMAS = (1.5, 0.5, 4.0, 12.0)
 _RIDGES = (0.15, 0.02, 0.8)
 _PRIORS = (0.3, 0.0, 1.0)
 _ROWS_TO_TUNE, _ROWS_TO_STRETCH, _MOST_FOLDS = 1536, 2048, 10
+_ROWS_TO_REGRESS, _ROWS_TO_SKETCH = 16_384, 512
 _HALF_KNOWN = 12.0  # With so many examples, the estimate for a new one of the class is about half its target.
 _LONE_NAME = 0.75  # What a name is worth, in examples, to a class that has none.
 _SHARPNESS = 3.5  # From `python -m experiments.calibration`.
@@ -40,19 +44,21 @@ class Solution(NamedTuple):
     coefficients: Float[Array, "B N"]
 
 
+class Discriminant(NamedTuple):
+    """Of a very large support. The scores for `z` are linear([z, kernel(z, basis)])."""
+
+    gamma: Float[Array, ""]
+    basis: Float[Array, "B d"]
+    linear: Linear
+
+
 class State(NamedTuple):
     frame: Frame
     settings: Settings
-    solution: Solution
+    solution: Solution | Discriminant
     names: Float[Array, "names d"]
     present: Bool[Array, " N"]
     held_out: Float[Array, "S N"]
-
-
-def _ranks(targets: Float[Array, "R N"]) -> Float[Array, " R"]:
-    """How many later rows have each row's class, so 0 for a name. Rows that take no part rank last."""
-    later = jnp.cumsum(targets[::-1], 0)[::-1] - 1
-    return jnp.where(eq.examples_present(targets), (later * targets).sum(1), len(targets))
 
 
 def _balanced(targets: Float[Array, "R N"], named: Bool[Array, " N"]) -> Float[Array, "R N"]:
@@ -67,10 +73,10 @@ def _prior(z: Float[Array, "m d"], names: Float[Array, "names d"]) -> Float[Arra
     return eq.matmul(z, names.T) if len(names) else jnp.zeros((len(z), 1))
 
 
-def _tune(rows: Rows, names: Views, options: Settings) -> Settings:
+def _tune(rows: Rows, names: Views, options: Settings, most: int) -> Settings:
     """The best of `options`, whose fields each hold several values, by closed-form leave-one-out."""
-    if len(rows.targets) > _ROWS_TO_TUNE:  # up to eight rows from each of as many classes as fit
-        taken = jnp.lexsort((rows.targets.argmax(1), _ranks(rows.targets) // 8))[:_ROWS_TO_TUNE]
+    if len(rows.targets) > most:  # up to eight rows from each of as many classes as fit
+        taken = jnp.lexsort((rows.targets.argmax(1), ranks_of(rows.targets) // 8))[:most]
         rows = Rows(tuple(x[taken] for x in rows.views), rows.targets[taken], rows.named, rows.judged[taken])
     targets, used = _balanced(rows.targets, rows.named), eq.examples_present(rows.targets)
     distances, priors = (
@@ -96,7 +102,7 @@ def _tune(rows: Rows, names: Views, options: Settings) -> Settings:
 
 
 def _kernel(a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: Array) -> Float[Array, "m n"]:
-    return jnp.exp(-gamma / 2 * eq.squared_distances(a, b))
+    return jnp.exp(-gamma / 2 * centred_distances(a, b))
 
 
 def _plain(
@@ -107,7 +113,7 @@ def _plain(
     if len(z) <= landmarks:
         basis, (coefficients, held_out) = z, kernel_ridge_solve(_kernel(z, z, settings.gamma), *problem)
     else:
-        basis = z[chosen := jnp.argsort(_ranks(rows.targets))[:landmarks]]
+        basis = z[chosen := jnp.argsort(ranks_of(rows.targets))[:landmarks]]
         coefficients, held_out = landmark_ridge_solve(_kernel(z, basis, settings.gamma), chosen, *problem)
     return Solution(settings.gamma, jnp.zeros((z.shape[1], 0)), basis, coefficients), held_out + prior
 
@@ -136,13 +142,26 @@ def _stretched(
         solution = Solution(gamma, eq.matmul(z.T, mixing), jnp.concatenate([z, profiles], 1), coefficients)
         return solution, eq.matmul(kernel, coefficients) + prior
 
-    folds = jnp.where(rows.judged, _ranks(rows.targets * rows.judged[:, None]).astype(int) % _MOST_FOLDS, -1)
+    folds = jnp.where(rows.judged, ranks_of(rows.targets * rows.judged[:, None]) % _MOST_FOLDS, -1)
 
     def refit(fold: Array, held_out: Float[Array, "R N"]) -> Float[Array, "R N"]:
         out = (folds == fold)[:, None]
         return jnp.where(out, jax.lax.stop_gradient(solve(jnp.where(out, 0, rows.targets))[1]), held_out)
 
     return solve(rows.targets)[0], jax.lax.fori_loop(0, folds.max() + 1, refit, jnp.zeros_like(rows.targets))
+
+
+def _discriminated(
+    z: Float[Array, "R d"], rows: Rows, gamma: Array, landmarks: int
+) -> tuple[Discriminant, Float[Array, "R N"]]:
+    """The solution and held-out scores. The basis is a sample of the rows: one that favoured rare classes would
+    give each of their examples a column of its own, and so fit them by heart.
+    """
+    count, used = min(max(2 * z.shape[1], 256), 1024, landmarks), eq.examples_present(rows.targets)
+    drawn = jnp.asarray(np.random.RandomState(0).permutation(len(z)))
+    basis = z[drawn[jnp.flatnonzero(used[drawn], size=count)]]
+    linear, held_out = discriminant(z, _kernel(z, basis, gamma), rows.targets, rows.judged)
+    return Discriminant(gamma, basis, linear), held_out
 
 
 def _logits(estimates: Float[Array, "m N"], present: Bool[Array, " N"]) -> Float[Array, "m N"]:
@@ -163,7 +182,9 @@ def kernel_ridge(
 
         K_ij = exp(-gamma |z_i - z_j|^2 / 2),   f(z) = k(z) (K + ridge I)^-1 Y,   scores = 3.5 asinh(10 f(z))
 
-    The features are first centred and scaled so that the support's mean squared length is one.
+    The features are first centred and scaled so that the support's mean squared length is one. Beyond 16,384 rows,
+    unless `ridge` is given, discriminant analysis of `z` and up to 1,024 of the kernel's columns takes the place of
+    the regression. It is many times quicker, and fairer to rare classes.
 
     Args:
         between: how much more the directions count in which the class means differ; 0 for no more. A support of
@@ -181,15 +202,20 @@ def kernel_ridge(
     def adapt(variables: Variables, support: Support, context: Context) -> State:
         frame, rows = arrange(support, names)
         size, present = len(support.mask), eq.classes_present(rows.targets)
+        huge = len(rows.targets) > max(_ROWS_TO_REGRESS, landmarks) and not ridge
         options = (
             mixes(support.features, ngrams),
             (gamma,) if gamma else _GAMMAS,
             (ridge,) if ridge else _RIDGES,
-            (0.0,) if support.side is None else _PRIORS,
+            (0.0,) if support.side is None or huge else _PRIORS,
         )
         fixed = jax.lax.stop_gradient(rows)
-        settings = _tune(fixed, tuple(x[size:] for x in fixed.views), Settings(*map(jnp.asarray, options)))
+        tried, most = Settings(*map(jnp.asarray, options)), _ROWS_TO_SKETCH if huge else _ROWS_TO_TUNE
+        settings = _tune(fixed, tuple(x[size:] for x in fixed.views), tried, most)
         z = join(rows.views, settings.mix)
+        if huge:
+            found, scores = _discriminated(z, rows, settings.gamma, landmarks)
+            return State(frame, settings, found, z[:0], present, jnp.where(present[None], scores[:size], eq.MASKED))
         weighted_names = settings.prior * z[size:]
         if between and len(z) <= min(_ROWS_TO_STRETCH, landmarks):
             solution, held_out = _stretched(z, _prior(z, weighted_names), rows, settings, between)
@@ -199,6 +225,9 @@ def kernel_ridge(
 
     def score(variables: Variables, state: State, query: Query, context: Context) -> Output:
         z, solution = join(state.frame.views(query.features), state.settings.mix), state.solution
+        if isinstance(solution, Discriminant):
+            scores = solution.linear(jnp.hstack([z, _kernel(z, solution.basis, solution.gamma)]))
+            return Output(jnp.where(state.present[None], scores, eq.MASKED))
         kernel = _kernel(jnp.concatenate([z, eq.matmul(z, solution.stretch)], 1), solution.basis, solution.gamma)
         return Output(_logits(eq.matmul(kernel, solution.coefficients) + _prior(z, state.names), state.present))
 

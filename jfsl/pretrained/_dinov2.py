@@ -52,7 +52,7 @@ class Dinov2(nn.Module):
         # The first position has the class token added to it.
         positions = self.param("positions", nn.initializers.normal(0.02), (1 + rows * columns, width))
         x = jnp.pad(x, ((0, 0), (1, 0), (0, 0))) + positions[None]
-        x = blocks(self.shape, x)
+        x = blocks(self.shape, x, first_only=not self.all_tokens)
         return norm(self.shape, "norm")(x if self.all_tokens else x[:, 0])
 
 
