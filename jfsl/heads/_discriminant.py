@@ -22,7 +22,7 @@ from jfsl.heads._views import Rows, search
 
 # The penalties that are tried, in units of their columns' mean variance. The first leaves the kernel out.
 _ON_KERNEL, _ON_FEATURES = (1e4, 0.003), (0.1, 0.01, 1.0)
-_FOLDS, _ROWS_AT_ONCE, _ROWS_TO_JUDGE, _PROBES, _STRIP = 4, 2048, 2048, 32, 256
+_FOLDS, _ROWS_AT_ONCE, _ROWS_TO_JUDGE, _PROBES, _STRIP = 4, 1024, 2048, 32, 384
 
 
 class Linear(NamedTuple):
@@ -75,7 +75,8 @@ def _solve(sums: _Sums, means: Float[Array, "N D"], penalty: Float[Array, " D"])
 
 def _lower_products(x: Float[Array, "m D"]) -> Float[Array, "D D"]:
     """x'x on and below the diagonal, which is all that Cholesky's method reads, in little over half the time."""
-    width, step, xt = x.shape[1], max(_STRIP, -(-x.shape[1] // 8)), x.T
+    width = x.shape[1]
+    step, xt = max(_STRIP, -(-width // 6)), jax.lax.optimization_barrier(x.T)  # or each strip would transpose it anew
     strips = [eq.matmul(xt[first : first + step], xt[: first + step].T) for first in range(0, width, step)]
     return jnp.vstack([jnp.pad(strip, ((0, 0), (0, width - strip.shape[1]))) for strip in strips])
 
