@@ -32,10 +32,11 @@ def fit_sharpness(scores: Float[np.ndarray, "n N"], y: Int[np.ndarray, " n"], de
 
     def slope(shift: float) -> float:
         sharpness = default * math.exp(shift)
-        expected = (np.exp(log_probabilities(scores, sharpness)) * relative).sum()
-        return sharpness * expected + shift / doubt**2
+        odds = np.exp(sharpness * below_best)
+        return sharpness * (np.einsum("nk,nk->n", odds, relative) / odds.sum(1)).sum() + shift / doubt**2
 
-    relative = np.where(scores > MASKED / 2, scores - np.take_along_axis(scores, y[:, None], 1), 0)
+    below_best = scores.astype(float) - scores.max(1, keepdims=True)
+    relative = np.where(scores > MASKED / 2, scores - np.take_along_axis(scores, y[:, None], 1), 0).astype(float)
     low, high = -8.0, 8.0
     for _ in range(20 if len(y) else 0):
         low, high = (low, (low + high) / 2) if slope((low + high) / 2) > 0 else ((low + high) / 2, high)

@@ -114,7 +114,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             label for each in (X, self.descriptions, self.attributes) if isinstance(each, Mapping) for label in each
         ]
         given = (label.item() if isinstance(label, np.generic) else label for label in labels)
-        types = {label_text(label): label for label in given if isinstance(label, int | float) and label_text(label)}
+        distinct = {(type(label), label): label for label in given if isinstance(label, int | float)}
+        types = {label_text(label): label for label in distinct.values() if label_text(label)}
         if any(isinstance(label, float) and not label.is_integer() for label in types.values()):
             raise InputError("Unknown label type: y is continuous, but must hold classes. Give such labels as strings.")
         settings = {

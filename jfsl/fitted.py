@@ -167,7 +167,7 @@ class Fitted:
 
     def knowing(self, queries: Dataset) -> Self:
         """The classifier for these queries, whose new words it may need. Its answers are the same."""
-        pipeline = self.pipeline.knowing(queries)
+        pipeline = self.pipeline.extended(queries)
         return self if pipeline is self.pipeline else dataclasses.replace(self, pipeline=pipeline, around=self._around)
 
     def check_keypoints(self, dataset: Dataset, source: Source) -> None:

@@ -24,6 +24,7 @@ from jfsl.source import Source, as_source
 
 _VALUES_AT_ONCE = 2**23
 _MOST_TOGETHER = 12_000
+_TEXTS_FOR_NEW_WORDS = 2**15  # Adding words copies their table, so it is done for many chunks at once.
 
 
 class Answers(NamedTuple):
@@ -139,6 +140,15 @@ def _all_together(fitted: Fitted, queries: Dataset, progress: bool, likeness: bo
     return Answers(fitted, queries, features, fitted.scores(features), fitted.likeness(features) if likeness else None)
 
 
+def _chunks(fitted: Fitted, queries: Dataset, most: int) -> Iterator[tuple[Fitted, Dataset]]:
+    """Each with a classifier that knows its words."""
+    step = _TEXTS_FOR_NEW_WORDS if fitted.pipeline.lexicon else max(len(queries), 1)
+    for first in range(0, len(queries), step):
+        part = queries if len(queries) <= step else queries.take(range(first, min(first + step, len(queries))))
+        wider = fitted.knowing(part)
+        yield from ((wider, chunk) for chunk in fitted.pipeline.chunks(part, most))
+
+
 def answers(
     fitted: Fitted, queries: Dataset, progress: bool, likeness: bool = False, notes: bool = True, most: int = 2**31
 ) -> Iterator[Answers]:
@@ -150,10 +160,9 @@ def answers(
         most, max(64, _VALUES_AT_ONCE // (len(fitted.classes) + likeness * len(fitted.examples.labels)) // 512 * 512)
     )
     with bar(progress, "classifying", len(queries), "examples") as advance:
-        for chunk in fitted.pipeline.chunks(queries, most):
+        for wider, chunk in _chunks(fitted, queries, most):
             if notes:
                 check_texts(chunk, fitted.pipeline.lexicon)
-            wider = fitted.knowing(chunk)
             features = wider.pipeline.features(chunk)
             yield Answers(
                 wider, chunk, features, wider.scores(features), wider.likeness(features) if likeness else None

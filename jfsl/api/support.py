@@ -91,7 +91,9 @@ def encoded_examples(pipeline: Pipeline, dataset: Dataset, earlier: Fitted | Non
         check_texts(dataset, pipeline.lexicon)
     keys = list(zip(dataset.digests(), dataset.answers, strict=True))
     firsts = {key: row for row, key in reversed(list(enumerate(keys)))}
-    rows = np.union1d(list(firsts.values()), np.flatnonzero(~dataset.singular())).astype(int)
+    rows = np.sort(np.array([*firsts.values()], int))
+    if len(rows) < len(dataset):
+        rows = np.union1d(rows, np.flatnonzero(~dataset.singular()))
     if len(rows) < len(dataset):
         log.warning(f"{dataset.source}: {len(dataset) - len(rows):,} repeated examples count only once.")
         dataset = dataset.take(rows)

@@ -11,6 +11,7 @@ from jfsl.engine._step import TrainState
 from jfsl.engine._support import (
     adapt,
     adapt_alone,
+    applied,
     evidence,
     held_out,
     likeness,
@@ -32,6 +33,7 @@ __all__ = [
     "Weights",
     "adapt",
     "adapt_alone",
+    "applied",
     "augmentation",
     "check_same",
     "drawn",

@@ -62,6 +62,12 @@ def _output(head: heads.Head, field: str, weights: Weights, state: Any, query: Q
     return getattr(head.score(weights.head, state, as_float(query), _context(weights)), field)
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def applied(module: Any, method: str, params: Any, *arguments: PyTree[Array | np.ndarray]) -> Any:
+    """A method of a Flax module, for a query that should not wait. The result stays on the device."""
+    return module.apply({"params": params}, *arguments, method=method)
+
+
 def _in_pieces(program: Callable[[Query], Any], features: PyTree[np.ndarray], way: int) -> Any:
     count, parts = count_rows(features), []
     values = values_per_row(features) * (features.width if isinstance(features, Words) else way)
@@ -71,7 +77,7 @@ def _in_pieces(program: Callable[[Query], Any], features: PyTree[np.ndarray], wa
         rows = np.arange(first, first + size)
         query = Query(
             jax.tree.map(functools.partial(np.take, indices=rows, axis=0, mode="clip"), features),
-            jnp.asarray(rows < count),
+            rows < count,  # type: ignore[arg-type]
         )
         parts.append(jax.device_get(program(query)))
     return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)

@@ -119,6 +119,10 @@ class Pretrained(abc.ABC):
             known |= fresh
         return np.stack([known[key] for key in keys])
 
+    def embed_one(self, example: Any) -> Float[np.ndarray, "1 d"]:
+        """Without the cache, which for one short text would take a third of the time."""
+        return self._encode([example])
+
     def embed(self, examples: Examples, advance: Callable[[int], None] | None = None) -> Float[np.ndarray, "n d"]:
         """One vector for each text, or for each image file or Pillow image. `advance` is told how many more are done.
 

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jfsl.layers.transformer import Dense, Shape, blocks, norm, product
 from jfsl.pretrained._weights import BlockNames, Params, Tensors
@@ -53,6 +53,13 @@ def _buckets(length: int) -> Int[np.ndarray, "L L"]:
     return half * (offsets > 0) + np.where(apart < near, apart, far)
 
 
+def _places(tokens: Tokens) -> tuple[Bool[Array, "rows L L"], Int[Array, "rows L"]]:
+    """Which tokens are of one text, and each token's position in its own."""
+    slots = jnp.asarray(tokens.slots)
+    together = slots[:, :, None] == slots[:, None]
+    return together, jnp.where(slots < 0, 0, jnp.tril(together, -1).sum(2))
+
+
 class Bert(nn.Module):
     """One vector for each of the first `texts` slots of each row."""
 
@@ -65,19 +72,30 @@ class Bert(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Tokens) -> Float[Array, "rows texts d"]:
-        shape, slots, start = self.shape, jnp.asarray(tokens.slots), nn.initializers.normal(0.02)
-        together = slots[:, :, None] == slots[:, None]
-        position = jnp.where(slots < 0, 0, jnp.tril(together, -1).sum(2))
+        return self.pool(blocks(self.shape, *self.begin(tokens)), tokens)
+
+    @nn.compact
+    def begin(self, tokens: Tokens) -> tuple[Float[Array, "rows L d"], Float[Array, "rows #heads L L"]]:
+        """What the first block takes: the tokens' states, and what is added to the attention's logits."""
+        shape, start = self.shape, nn.initializers.normal(0.02)
+        together, position = _places(tokens)
         words = self.param("words", start, (self.vocabulary, shape.width))
         positions = self.param("positions", start, (self.positions, shape.width))
         x = norm(shape, "norm")(jnp.take(words, tokens.ids, 0, mode="clip") + jnp.take(positions, position, 0))
         bias = jnp.where(together, 0, _UNSEEN)[:, None]
         if self.relative:
             table = self.param("relative", start, (_BUCKETS, shape.heads))
-            bias += jnp.take(table.T, _buckets(slots.shape[1]), 1)[None]
-        return self._pool(blocks(shape, x, bias), slots, position)
+            bias += jnp.take(table.T, _buckets(x.shape[1]), 1)[None]
+        return x, bias
 
-    def _pool(self, x: Float[Array, "rows L d"], slots: Array, position: Array) -> Float[Array, "rows texts d"]:
+    @nn.compact
+    def layer(self, x: Float[Array, "rows L d"], bias: Float[Array, "rows #heads L L"]) -> Float[Array, "rows L d"]:
+        """Any one block, whose parameters are given as `block0`."""
+        return blocks(dataclasses.replace(self.shape, layers=1), x, bias)
+
+    @nn.compact
+    def pool(self, x: Float[Array, "rows L d"], tokens: Tokens) -> Float[Array, "rows texts d"]:
+        slots, (_, position) = jnp.asarray(tokens.slots), _places(tokens)
         pooling = self.pooling
         if pooling.mode == "tokens":
             return x

@@ -121,10 +121,13 @@ def check_language(form: Preprocessing, dataset: Dataset) -> None:
 def stage_vectors(
     stage: Stage, examples: np.ndarray, precision: str, advance: Callable[[int], None] | None = None
 ) -> Float[np.ndarray, "n width"]:
-    if stage.name != NGRAMS.name:
-        return load(stage.name, revision=stage.revision, precision=precision, entities=stage.entities).embed(
-            examples, advance
-        )
+    if stage.name == NGRAMS.name:
+        vectors = ngram_vectors(examples)
+    else:
+        model = load(stage.name, revision=stage.revision, precision=precision, entities=stage.entities)
+        if len(examples) != 1 or model.takes != "texts":
+            return model.embed(examples, advance)
+        vectors = model.embed_one(examples[0])
     if advance:
         advance(len(examples))
-    return ngram_vectors(examples)
+    return vectors

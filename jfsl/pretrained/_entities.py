@@ -66,7 +66,7 @@ class EntityModel(TextModel):
     def _encode(self, examples: Examples) -> Float[np.ndarray, "n d"]:
         windows, places = zip(*map(self._window, examples), strict=True)
         vectors = np.empty((len(windows), self.width), np.float32)
-        for numbers, states in self._rows(self.module.clone(pooling=Pooling("tokens")), windows):
+        for numbers, states in self._rows(self.module.clone(pooling=Pooling("tokens")), windows, len(windows) == 1):
             for number in numbers:
                 means = np.stack([states[each.start : each.stop].mean(0, np.float32) for each in places[number]])
                 vectors[number], states = unit_rows(means).ravel() / 2, states[len(windows[number]) :]

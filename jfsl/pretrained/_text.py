@@ -16,7 +16,7 @@ from jfsl.errors import InputError
 from jfsl.pretrained._base import Examples, Pretrained
 from jfsl.pretrained._bert import Bert, Pooling, Tokens
 from jfsl.pretrained._hub import CONFIG, MODULES, TOKENIZER, WEIGHTS, Snapshot
-from jfsl.pretrained._tokens import TEXTS_PER_ROW, Window, Windows, as_tokens, pack
+from jfsl.pretrained._tokens import TEXTS_PER_ROW, Window, Windows, as_tokens, lone_lengths, pack
 from jfsl.pretrained._weights import Params, Tensors, check_setting, shape_of
 
 _TOKENS_PER_BATCH = {"cpu": 768}  # Small enough for the activations to stay in the cache.
@@ -53,6 +53,7 @@ class TextModel(Pretrained):
         self.limit = int(min(sentence.get("max_seq_length") or own_limit or positions, positions))
         self.lower, self.prompt = bool(sentence.get("do_lower_case")), self._prompt()
         self.projections: list[str] = []
+        self._ready: set[Bert] = set()  # the modules that are compiled for a lone text of any length
         shape = shape_of(self.name, config, config["intermediate_size"], precision=precision)
         self.module = Bert(shape, config["vocab_size"], positions, config["model_type"] == "mpnet", self._pooling())
         self.width = [shape.width, *(width for width, _ in self.module.pooling.projections)][-1]
@@ -119,8 +120,35 @@ class TextModel(Pretrained):
         vectors = self.module.apply({"params": params}, rows).reshape(*inputs.ids.shape[:2], -1)
         return jax.vmap(_merge)(vectors, (inputs.slots >= 0).sum(2))
 
-    def _rows(self, module: Bert, windows: Sequence[Window]) -> Iterator[tuple[list[int], np.ndarray]]:
-        """For each row of packed windows, their numbers and the module's output."""
+    def _by_layer(self, module: Bert, tokens: Tokens, layers: int) -> np.ndarray:
+        """The module's output, from three small programs. One for all layers would take as many times as long to
+        compile as there are layers, which matters more than its speed where there is only one row.
+        """
+        ends = {name: part for name, part in self._frozen.items() if not name.startswith("block")}
+        x, bias = engine.applied(module, "begin", ends, tokens)
+        for i in range(layers):
+            x = engine.applied(module, "layer", {"block0": self._frozen[f"block{i}"]}, x, bias)
+        return np.asarray(engine.applied(module, "pool", ends, x, tokens))
+
+    def _lone_row(self, module: Bert, windows: Sequence[Window], numbers: list[int]) -> tuple[list[int], np.ndarray]:
+        size = sum(len(windows[number]) for number in numbers)
+        tokens = as_tokens(windows, [numbers], next(each for each in lone_lengths(self.limit) if each >= size))
+        return numbers, self._by_layer(module, tokens, module.shape.layers)[0]
+
+    def _rows(self, module: Bert, windows: Sequence[Window], lone: bool) -> Iterator[tuple[list[int], np.ndarray]]:
+        """For each row of packed windows, their numbers and the module's output.
+
+        A `lone` text is likely a query that others will follow, so the first compiles what any of them may need.
+        """
+        if lone:
+            for length in lone_lengths(self.limit) if module not in self._ready else ():
+                self._by_layer(module, as_tokens([], [[]], length), layers=1)
+            self._ready.add(module)
+            yield from (self._lone_row(module, windows, [number]) for number in range(len(windows)))
+            return
+        if len(windows) <= TEXTS_PER_ROW and sum(map(len, windows)) <= self.limit:
+            yield self._lone_row(module, windows, list(range(len(windows))))
+            return
         layout = list(pack([len(window) for window in windows], _TOKENS_PER_BATCH.get(jax.default_backend(), 2**14)))
         batches = (as_tokens(windows, rows, length) for rows, length in layout)
         for (rows, _), output in zip(layout, engine.embed_batches(module, self._frozen, batches), strict=True):
@@ -131,7 +159,7 @@ class TextModel(Pretrained):
         windows = [window for text in texts for window in text]
         sizes = [len(window) for window in windows]
         vectors = np.empty((len(windows), self.width), np.float32)
-        for numbers, row in self._rows(self.module.clone(texts=TEXTS_PER_ROW), windows):
+        for numbers, row in self._rows(self.module.clone(texts=TEXTS_PER_ROW), windows, len(texts) == 1):
             vectors[numbers] = row[: len(numbers)]
         spans = itertools.pairwise(itertools.accumulate(map(len, texts), initial=0))
         merged = [vectors[a] if b == a + 1 else _merge(vectors[a:b], np.array(sizes[a:b])) for a, b in spans]

@@ -12,7 +12,7 @@ from jfsl.pretrained._bert import Tokens
 
 Window = list[int]
 TEXTS_PER_ROW = 32
-_SHORTEST_ROW = 64
+_PACKED_ROW, _SHORTEST_ROW = 128, 16
 
 
 class Windows:
@@ -66,8 +66,13 @@ def as_tokens(windows: Sequence[Window], rows: Sequence[Sequence[int]], length: 
 
 def _row_length(tokens: int) -> int:
     """128, 256, 384, 512, 768, ...: each length is a program to compile, so there are few."""
-    step = max(2 * _SHORTEST_ROW, 1 << max((tokens - 1).bit_length() - 2, 0))
+    step = max(_PACKED_ROW, 1 << max((tokens - 1).bit_length() - 2, 0))
     return step * -(-tokens // step)
+
+
+def lone_lengths(limit: int) -> list[int]:
+    """The lengths of a row that is encoded by itself: 16, 32, 64, ..., and the model's `limit`."""
+    return [_SHORTEST_ROW << i for i in range(((limit - 1) // _SHORTEST_ROW).bit_length())] + [limit]
 
 
 def pack(lengths: Sequence[int], budget: int) -> Iterator[tuple[list[list[int]], int]]:
@@ -75,9 +80,6 @@ def pack(lengths: Sequence[int], budget: int) -> Iterator[tuple[list[list[int]],
 
     A row takes the longest window that still fits until none does, so that little is padding.
     """
-    if len(lengths) <= TEXTS_PER_ROW and sum(lengths) <= _SHORTEST_ROW:  # a lone query, which should not wait
-        yield [list(range(len(lengths)))], _SHORTEST_ROW
-        return
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
         length = _row_length(lengths[waiting[-1]])
