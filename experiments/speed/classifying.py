@@ -8,46 +8,54 @@ from pathlib import Path
 import numpy as np
 
 from experiments.report import markdown
+from experiments.speed.limits import matmul_limit
 from experiments.speed.process import call, measure
 from jfsl.data import Dataset, load_data
 from jfsl.registry import PRETRAINED
 
 NO_CACHE = {"JFSL_CACHE_MB": "0"}
+_ONNX = {"minilm": "Xenova/all-MiniLM-L6-v2"}  # The same weights, exported.
 
 
-def _embedding_row(folder: Path, work: str, encoder: str, examples: list[str], turns: int) -> list[str]:
-    name, file, ours, theirs = PRETRAINED[encoder].name, folder / "examples.json", folder / "a.npy", folder / "b.npy"
+def _rate(side: str, name: str, file: Path, precision: str, reference: Path) -> float:
+    """Examples a second. The first side's vectors become the `reference`, which all later ones must match."""
+    out = reference.with_name("vectors.npy") if reference.exists() else reference
+    seconds = call(side, name, file, precision, out, environment=NO_CACHE).output
+    a, b = (z / np.linalg.norm(z, axis=1, keepdims=True) for z in (np.load(reference), np.load(out)))
+    if (least := (a * b).sum(1).min()) < (0.9999 if precision == "float32" else 0.995):
+        raise SystemExit(f"A vector of {name} from {side} has a cosine of only {least} with jfsl's.")
+    return len(a) / seconds
+
+
+def embedding_rows(folder: Path, work: str, encoder: str, examples: list[str], turns: int) -> list[list[str]]:
+    """One for float32, and one for bfloat16 where that is jfsl's default. The peers' is always float32."""
+    name, file, reference = PRETRAINED[encoder].name, folder / "examples.json", folder / f"{work}.npy"
     file.write_text(json.dumps(examples))
-    seconds: list[list[float]] = [[], [], [], []]
-    for _ in range(turns):
-        for column, precision in enumerate(("float32", "bfloat16")):
-            seconds[column].append(call("jfsl_side:embed", name, file, precision, ours, environment=NO_CACHE).output)
-            seconds[column + 2].append(call("peer_encoders:embed", name, file, precision, theirs).output)
-            a, b = (z / np.linalg.norm(z, axis=1, keepdims=True) for z in (np.load(ours), np.load(theirs)))
-            if (least := (a * b).sum(1).min()) < 0.995:
-                raise SystemExit(f"A vector of {name} has a cosine of only {least} with the peer's.")
-    full, half, peer_full, peer_half = (len(examples) / statistics.median(values) for values in seconds)
-    ratios = f"{full / peer_full:.2f}x", f"{half / peer_full:.2f}x", f"{half / peer_half:.2f}x"
-    return [work, *(f"{rate:.1f}" for rate in (full, half, peer_full, peer_half)), *ratios]
+    facts, rows, usual = call("jfsl_serving:operations", name, file).output, [], 0.0
+    for precision in dict.fromkeys(("float32", facts["precision"])):
+        sides = [("jfsl_side:embed", name), ("peer_encoders:embed", name)]
+        sides += [("peer_onnx:embed", _ONNX[encoder])] if encoder in _ONNX and precision == "float32" else []
+        rates = [[_rate(*side, file, precision, reference) for side in sides] for _ in range(turns)]
+        ours, theirs, *onnx = map(statistics.median, zip(*rates, strict=True))
+        usual, share = usual or theirs, ours / len(examples) * facts["operations"] / matmul_limit()
+        cells = f"{ours:.1f}", f"{theirs:.1f}", "".join(f"{rate:.1f}" for rate in onnx), f"{ours / usual:.2f}x"
+        rows.append([f"`{encoder}`, {len(examples):,} {work}", precision, *cells, f"{share:.0%}"])
+    return rows
 
 
 def embedding(folder: Path, full: bool) -> str:
     texts = load_data("banking77").part("test").x.tolist()
-    work = [("`minilm`, 3,080 short texts", "minilm", texts)]
+    photos = [str(path) for path in load_data("cub", decode=False).x[:: 80 if full else 500]]
+    work = [("short texts", "minilm", texts if full else texts[::3]), ("photos", "dinov2", photos)]
     if full:
-        photos = [str(path) for path in load_data("cub", decode=False).x[::80]]
         paragraphs = [" ".join(texts[i::308])[:700] for i in range(308)]
-        work.append(("`minilm`, 308 paragraphs", "minilm", paragraphs))
-        work += [
-            ("`mpnet`, 616 short texts", "mpnet", texts[::5]),
-            (f"`dinov2`, {len(photos)} photos", "dinov2", photos),
-        ]
-    rows = [_embedding_row(folder, *each, turns=3 if full and each is work[0] else 1) for each in work]
-    rates = [f"{side}, {precision}" for side in ("jfsl", "Peer") for precision in ("float32", "bfloat16")]
-    return markdown(["Examples a second", *rates, "Both float32", "Defaults", "Both bfloat16"], rows)
+        work += [("paragraphs", "minilm", paragraphs), ("sentences", "mpnet", texts[::5])]
+    rows = [row for each in work for row in embedding_rows(folder, *each, turns=3 if full else 1)]
+    header = ["Examples a second", "Precision", "jfsl", "PyTorch", "ONNX Runtime", "Against PyTorch in float32"]
+    return markdown([*header, f"Share of {matmul_limit() / 1e9:,.0f} GFLOP/s"], rows)
 
 
-def _write(path: Path, dataset: Dataset) -> Path:
+def write_table(path: Path, dataset: Dataset) -> Path:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "label"), *zip(dataset.x, dataset.labels, strict=True)])
     return path
@@ -58,8 +66,8 @@ def fitting(folder: Path, full: bool) -> str:
     whole = load_data("banking77")
     whole = whole if full else whole.select(whole.classes[:10])
     support, queries = (
-        _write(folder / "s.csv", whole.part("train").draw(5, 0)),
-        _write(folder / "q.csv", whole.part("test")),
+        write_table(folder / "s.csv", whole.part("train").draw(5, 0)),
+        write_table(folder / "q.csv", whole.part("test")),
     )
     peer = call("peer_encoders:setfit", PRETRAINED["minilm"].name, support, queries, folder / "setfit")
     rows = [
@@ -87,7 +95,7 @@ def many_classes(folder: Path, full: bool) -> str:
             np.savez(folder / name, x=np.float32(centres[y] + 2 * rng.normal(size=(len(y), 384))), y=y)
             return folder / f"{name}.npz"
         texts = [" ".join([*rng.choice(topics[k], 4, replace=False), *rng.choice(words, 2)]) for k in y]
-        return _write(folder / f"{name}.csv", load_data((texts, [" ".join(topics[k, :3]) for k in y])))
+        return write_table(folder / f"{name}.csv", load_data((texts, [" ".join(topics[k, :3]) for k in y])))
 
     for kind, shot in [("vectors", 5), *([("vectors", 20), ("texts", 5)] if full else [])]:
         files = write(kind, "support", np.arange(1000 * shot) % 1000), write(kind, "queries", np.arange(count) % 1000)

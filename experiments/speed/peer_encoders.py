@@ -11,13 +11,14 @@ from experiments.speed.torch_device import DEVICE
 
 
 def embed(name: str, examples: str, precision: str, out: str) -> float:
-    """The seconds for all examples, after a few have warmed the model up."""
+    """The seconds for all examples, after a few have warmed the model up. jfsl has downloaded it."""
     items, dtype = json.loads(Path(examples).read_text()), getattr(torch, precision)
     if "dinov2" in name:
         from PIL import Image
         from transformers import AutoImageProcessor, AutoModel
 
-        processor, network = AutoImageProcessor.from_pretrained(name), AutoModel.from_pretrained(name).to(DEVICE, dtype)
+        processor = AutoImageProcessor.from_pretrained(name, local_files_only=True)
+        network = AutoModel.from_pretrained(name, local_files_only=True).to(DEVICE, dtype)
 
         @torch.inference_mode()
         def encode(paths: list[str]) -> np.ndarray:
@@ -27,7 +28,7 @@ def embed(name: str, examples: str, precision: str, out: str) -> float:
     else:
         from sentence_transformers import SentenceTransformer
 
-        encode = SentenceTransformer(name, device=DEVICE).to(dtype).encode
+        encode = SentenceTransformer(name, device=DEVICE, local_files_only=True).to(dtype).encode
     encode(items[::10])
     began = time.perf_counter()
     np.save(out, encode(items))

@@ -48,7 +48,8 @@ def posts(count: int, seed: int) -> tuple[Part, Part]:
     return part(pools[0], sizes(count, len(order))), part(pools[1], np.full(len(order), 300))
 
 
-def recalls(answers: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """The mean recall of all classes, and of the rarest quarter."""
-    each = np.bincount(y, answers == y) / np.bincount(y)
-    return float(each.mean()), float(each[-max(len(each) // 4, 1) :].mean())
+def judged(answers: np.ndarray, case: dict[str, np.ndarray]) -> dict[str, float]:
+    """The mean recall of the rarest quarter of the classes and of all, and the accuracy at the support's shares."""
+    each = np.bincount(case["answers"], answers == case["answers"]) / np.bincount(case["answers"])
+    accuracy = np.average(each, weights=np.bincount(case["y"]))
+    return {"rare": each[-max(len(each) // 4, 1) :].mean(), "recall": each.mean(), "accuracy": accuracy}
