@@ -17,8 +17,10 @@ TYPICAL_LEAD = 10.0
 
 
 def log_probabilities(scores: Float[np.ndarray, "Q N"], sharpness: float) -> Float[np.ndarray, "Q N"]:
-    shifted = sharpness * (scores.astype(float) - scores.max(1, keepdims=True))
-    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
+    shifted = np.subtract(scores, scores.max(1, keepdims=True), dtype=float)
+    shifted *= sharpness
+    shifted -= np.log(np.exp(shifted).sum(1, keepdims=True))
+    return shifted
 
 
 def lead(scores: Float[np.ndarray, "S N"], y: Int[np.ndarray, " S"]) -> float:

@@ -182,7 +182,7 @@ class Fitted:
         """Of each class; or with several labels, of each label by itself."""
         if self.task == LABELS:
             return np.exp(-np.logaddexp(0, -scores.astype(float)))
-        return np.exp(log_probabilities(scores, self.sharpness))
+        return np.exp(logarithms := log_probabilities(scores, self.sharpness), out=logarithms)
 
     def check_plain(self, purpose: str, tasks: tuple[str, ...] = (CLASSES, ZERO_SHOT)) -> None:
         """Refuse what needs one class for each query, whatever the other queries are."""

@@ -1,5 +1,7 @@
 """Large supports whose class sizes fall evenly, on a logarithmic scale, from the commonest to a hundredth of it."""
 
+import itertools
+
 import numpy as np
 
 RATIO = 100
@@ -38,7 +40,7 @@ def posts(count: int, seed: int) -> tuple[Part, Part]:
     pools: list[list[dict[str, None]]] = [[{} for _ in data.classes] for _ in range(2)]
     for text, label, asked in zip(data.x, data.y, rng.random(len(data)) < 0.15, strict=True):
         lines = [line for line in text.splitlines() if len(line) > 40 and line[0].isalpha()]
-        pools[int(asked)][label].update(dict.fromkeys(map(" ".join, zip(lines, lines[1:], strict=False))))
+        pools[int(asked)][label].update(dict.fromkeys(map(" ".join, itertools.pairwise(lines))))
     order = np.argsort([-len(pool) for pool in pools[0]], kind="stable")
 
     def part(pool: list[dict[str, None]], wanted: np.ndarray) -> Part:

@@ -22,7 +22,7 @@ class Neighbourhood(NamedTuple):
 
 
 def centred_distances(a: Float[Array, "m d"], b: Float[Array, "n d"]) -> Float[Array, "m n"]:
-    """|a_i - b_j|^2 for rows in a `Frame`. They have no offset to take away, which spares a copy of `b` in each call."""
+    """|a_i - b_j|^2 for rows in a `Frame`. With no offset to take away, `b` is not copied in each call."""
     ours, theirs = (jnp.einsum("md,md->m", x, x, precision=jax.lax.Precision.HIGHEST) for x in (a, b))
     return jnp.maximum(ours[:, None] - 2 * eq.matmul(a, b.T) + theirs[None], 0)
 
