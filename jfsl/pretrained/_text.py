@@ -1,5 +1,6 @@
 """A text model with its own tokeniser, prompt, length limit and pooling."""
 
+import bisect
 import dataclasses
 import functools
 import itertools
@@ -20,6 +21,7 @@ from jfsl.pretrained._tokens import TEXTS_PER_ROW, Window, Windows, as_tokens, l
 from jfsl.pretrained._weights import Params, Tensors, check_setting, shape_of
 
 _TOKENS_PER_BATCH = {"cpu": 768}  # Small enough for the activations to stay in the cache.
+_FEW_TOKENS = 4096  # So many are done row by row before a program for whole batches would be compiled.
 _MODES = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
 _ACTIVATIONS = {"torch.nn.modules.activation.Tanh": True, "torch.nn.modules.linear.Identity": False}
 # E5 names its prompt only in its model card, which asks for this one wherever vectors serve as features.
@@ -122,7 +124,7 @@ class TextModel(Pretrained):
 
     def _by_layer(self, module: Bert, tokens: Tokens, layers: int) -> np.ndarray:
         """The module's output, from three small programs. One for all layers would take as many times as long to
-        compile as there are layers, which matters more than its speed where there is only one row.
+        compile as there are layers, which matters more than its speed where there are few rows.
         """
         ends = {name: part for name, part in self._frozen.items() if not name.startswith("block")}
         x, bias = engine.applied(module, "begin", ends, tokens)
@@ -130,26 +132,22 @@ class TextModel(Pretrained):
             x = engine.applied(module, "layer", {"block0": self._frozen[f"block{i}"]}, x, bias)
         return np.asarray(engine.applied(module, "pool", ends, x, tokens))
 
-    def _lone_row(self, module: Bert, windows: Sequence[Window], numbers: list[int]) -> tuple[list[int], np.ndarray]:
-        size = sum(len(windows[number]) for number in numbers)
-        tokens = as_tokens(windows, [numbers], next(each for each in lone_lengths(self.limit) if each >= size))
-        return numbers, self._by_layer(module, tokens, module.shape.layers)[0]
-
     def _rows(self, module: Bert, windows: Sequence[Window], lone: bool) -> Iterator[tuple[list[int], np.ndarray]]:
         """For each row of packed windows, their numbers and the module's output.
 
         A `lone` text is likely a query that others will follow, so the first compiles what any of them may need.
         """
-        if lone:
-            for length in lone_lengths(self.limit) if module not in self._ready else ():
+        sizes, lengths = [len(window) for window in windows], lone_lengths(self.limit)
+        if lone and module not in self._ready:
+            for length in lengths:
                 self._by_layer(module, as_tokens([], [[]], length), layers=1)
             self._ready.add(module)
-            yield from (self._lone_row(module, windows, [number]) for number in range(len(windows)))
+        if lone or sum(sizes) <= _FEW_TOKENS:
+            alone = (([[i]], lengths[bisect.bisect_left(lengths, size)]) for i, size in enumerate(sizes))
+            for rows, length in alone if lone else pack(sizes, 0):
+                yield rows[0], self._by_layer(module, as_tokens(windows, rows, length), module.shape.layers)[0]
             return
-        if len(windows) <= TEXTS_PER_ROW and sum(map(len, windows)) <= self.limit:
-            yield self._lone_row(module, windows, list(range(len(windows))))
-            return
-        layout = list(pack([len(window) for window in windows], _TOKENS_PER_BATCH.get(jax.default_backend(), 2**14)))
+        layout = list(pack(sizes, _TOKENS_PER_BATCH.get(jax.default_backend(), 2**14)))
         batches = (as_tokens(windows, rows, length) for rows, length in layout)
         for (rows, _), output in zip(layout, engine.embed_batches(module, self._frozen, batches), strict=True):
             yield from zip(rows, output, strict=True)

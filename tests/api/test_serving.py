@@ -29,6 +29,9 @@ def test_after_one_query_none_of_any_length_compiles(compilations):
 def test_a_lone_text_gets_the_vector_that_it_has_in_a_batch(tiny_models, kind):
     model, texts = pretrained.load(tiny_models[kind], precision="float32"), ["", "rain", "sun and rain " * 60]
     assert_close(np.concatenate([model.embed_one(text) for text in texts]), model.embed(texts))
+    assert_close(
+        model.embed([f"{text} " for text in texts] + [f"rain {i}" for i in range(1500)])[:3], model.embed(texts)
+    )
 
 
 def test_lone_rows_double_up_to_the_limit():
