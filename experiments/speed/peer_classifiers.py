@@ -22,7 +22,7 @@ def _fitted(name: str, support: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
     encode = SentenceTransformer(name, local_files_only=True).encode
-    head = LogisticRegression(alpha=2e-4).fit(encode(_column(support, "text")), _column(support, "label"))
+    head = LogisticRegression(alpha=0.01).fit(encode(_column(support, "text")), _column(support, "label"))
     return lambda texts: head.predict(encode(texts)).tolist()
 
 
