@@ -71,8 +71,9 @@ def _row_length(tokens: int) -> int:
 
 
 def lone_lengths(limit: int) -> list[int]:
-    """The lengths of a row that is encoded by itself: 16, 32, 64, ..., and the model's `limit`."""
-    return [_SHORTEST_ROW << i for i in range(((limit - 1) // _SHORTEST_ROW).bit_length())] + [limit]
+    """The lengths of a row that is encoded by itself: 16, 32, 48, 64, 96, 128, 192, ..., and the model's `limit`."""
+    lengths = {size << i for size in (_SHORTEST_ROW, 3 * _SHORTEST_ROW) for i in range(limit.bit_length())}
+    return sorted({min(length, limit) for length in lengths} | {limit})
 
 
 def pack(lengths: Sequence[int], budget: int) -> Iterator[tuple[list[list[int]], int]]:

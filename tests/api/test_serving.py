@@ -34,8 +34,8 @@ def test_a_lone_text_gets_the_vector_that_it_has_in_a_batch(tiny_models, kind):
     )
 
 
-def test_lone_rows_double_up_to_the_limit():
-    assert [lone_lengths(n) for n in (10, 16, 17, 64, 100)] == [[10], [16], [16, 17], [16, 32, 64], [16, 32, 64, 100]]
+def test_lone_rows_grow_up_to_the_limit():
+    assert [lone_lengths(n) for n in (10, 16, 17, 100)] == [[10], [16], [16, 17], [16, 32, 48, 64, 96, 100]]
 
 
 @pytest.mark.parametrize("encoder", ["tfidf", "minilm+idf"])
