@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from jfsl.arguments import check_values
 from jfsl.errors import InputError, log
 from jfsl.heads import MASKED
 from jfsl.text import NONE_OF_THESE
@@ -16,8 +17,10 @@ TYPICAL_LEAD = 10.0
 
 
 def log_probabilities(scores: Float[np.ndarray, "Q N"], sharpness: float) -> Float[np.ndarray, "Q N"]:
-    shifted = sharpness * (scores.astype(float) - scores.max(1, keepdims=True))
-    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
+    shifted = np.subtract(scores, scores.max(1, keepdims=True), dtype=float)
+    shifted *= sharpness
+    shifted -= np.log(np.exp(shifted).sum(1, keepdims=True))
+    return shifted
 
 
 def lead(scores: Float[np.ndarray, "S N"], y: Int[np.ndarray, " S"]) -> float:
@@ -31,10 +34,11 @@ def fit_sharpness(scores: Float[np.ndarray, "n N"], y: Int[np.ndarray, " n"], de
 
     def slope(shift: float) -> float:
         sharpness = default * math.exp(shift)
-        expected = (np.exp(log_probabilities(scores, sharpness)) * relative).sum()
-        return sharpness * expected + shift / doubt**2
+        odds = np.exp(sharpness * below_best)
+        return sharpness * (np.einsum("nk,nk->n", odds, relative) / odds.sum(1)).sum() + shift / doubt**2
 
-    relative = np.where(scores > MASKED / 2, scores - np.take_along_axis(scores, y[:, None], 1), 0)
+    below_best = scores.astype(float) - scores.max(1, keepdims=True)
+    relative = np.where(scores > MASKED / 2, scores - np.take_along_axis(scores, y[:, None], 1), 0).astype(float)
     low, high = -8.0, 8.0
     for _ in range(20 if len(y) else 0):
         low, high = (low, (low + high) / 2) if slope((low + high) / 2) > 0 else ((low + high) / 2, high)
@@ -76,7 +80,6 @@ class Rejection(NamedTuple):
 
 
 def check_rate(rate: object, classes: tuple[str, ...] = ()) -> None:
-    if rate is not None and not (isinstance(rate, float | np.floating) and 0 < rate < 1):
-        raise InputError(f"reject is {rate!r}, but must be a share between 0 and 1, such as 0.05 for 5%.")
+    check_values(reject=rate)
     if rate is not None and NONE_OF_THESE in classes:
         raise InputError(f"A class is named {NONE_OF_THESE!r}, which is the answer of --reject. Rename it.")

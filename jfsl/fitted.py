@@ -167,7 +167,7 @@ class Fitted:
 
     def knowing(self, queries: Dataset) -> Self:
         """The classifier for these queries, whose new words it may need. Its answers are the same."""
-        pipeline = self.pipeline.knowing(queries)
+        pipeline = self.pipeline.extended(queries)
         return self if pipeline is self.pipeline else dataclasses.replace(self, pipeline=pipeline, around=self._around)
 
     def check_keypoints(self, dataset: Dataset, source: Source) -> None:
@@ -182,7 +182,7 @@ class Fitted:
         """Of each class; or with several labels, of each label by itself."""
         if self.task == LABELS:
             return np.exp(-np.logaddexp(0, -scores.astype(float)))
-        return np.exp(log_probabilities(scores, self.sharpness))
+        return np.exp(logarithms := log_probabilities(scores, self.sharpness), out=logarithms)
 
     def check_plain(self, purpose: str, tasks: tuple[str, ...] = (CLASSES, ZERO_SHOT)) -> None:
         """Refuse what needs one class for each query, whatever the other queries are."""
