@@ -16,6 +16,11 @@ from jfsl.text import NONE_OF_THESE
 TYPICAL_LEAD = 10.0
 
 
+def label_probabilities(scores: Float[np.ndarray, "*axes"]) -> Float[np.ndarray, "*axes"]:
+    """With several labels, a score is one label's log-odds."""
+    return np.exp(-np.logaddexp(0, -scores.astype(float)))
+
+
 def log_probabilities(scores: Float[np.ndarray, "Q N"], sharpness: float) -> Float[np.ndarray, "Q N"]:
     shifted = np.subtract(scores, scores.max(1, keepdims=True), dtype=float)
     shifted *= sharpness

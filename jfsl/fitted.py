@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float, Int, PyTree
 
 from jfsl import engine, heads, store
-from jfsl.calibration import Rejection, check_rate, log_probabilities
+from jfsl.calibration import Rejection, check_rate, label_probabilities, log_probabilities
 from jfsl.data import SEPARATOR, Dataset, Preprocessing, names_of, origin
 from jfsl.encoders import idf
 from jfsl.episodes import Side, Support, Words
@@ -41,6 +41,10 @@ class Labelled(NamedTuple):
         rows = np.asarray(rows, int)
         lists = (tuple(values[row] for row in rows.tolist()) for values in self[1:])
         return Labelled(jax.tree.map(lambda leaf: leaf[rows], self.features), *lists)  # type: ignore[arg-type]
+
+    def in_fixed_order(self) -> "Labelled":
+        """Which examples are held out together follows their order, which must not be that of the user's rows."""
+        return self.take(np.lexsort((np.array(self.labels, str), np.array(self.digests, str))))
 
     def extended(self, more: "Labelled") -> "Labelled":
         features = stacked(self.features, more.features)
@@ -181,7 +185,7 @@ class Fitted:
     def probabilities(self, scores: Float[np.ndarray, "Q N"]) -> Float[np.ndarray, "Q N"]:
         """Of each class; or with several labels, of each label by itself."""
         if self.task == LABELS:
-            return np.exp(-np.logaddexp(0, -scores.astype(float)))
+            return label_probabilities(scores)
         return np.exp(logarithms := log_probabilities(scores, self.sharpness), out=logarithms)
 
     def check_plain(self, purpose: str, tasks: tuple[str, ...] = (CLASSES, ZERO_SHOT)) -> None:

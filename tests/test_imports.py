@@ -7,6 +7,7 @@ import tomllib
 from pathlib import Path
 
 import jfsl
+from jfsl import registry
 
 # Each part imports only from the layers after its own.
 LAYERS = """
@@ -66,3 +67,10 @@ def test_the_dependencies_are_exactly_what_is_imported():
     owners = importlib.metadata.packages_distributions()
     used = spelt(owners.get(name, [name])[0] for name in packages - sys.stdlib_module_names - {"jfsl"})
     assert used == spelt(project["dependencies"] + project["optional-dependencies"]["cells"])
+
+
+def test_no_command_and_no_engine_code_names_a_method():
+    names = registry.METHODS.keys() - {"mean", "nearest"}  # These are ordinary words too.
+    for module, tree in TREES.items():
+        if module.startswith(("jfsl.api", "jfsl.cli", "jfsl.engine")):
+            assert not names & {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}, module

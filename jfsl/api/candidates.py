@@ -16,7 +16,7 @@ from jfsl.fitted import Fitted
 from jfsl.heads import Head
 from jfsl.lexicon import Lexicon
 from jfsl.model import Model, ModelLike, all_saved
-from jfsl.options import check_options
+from jfsl.options import check_options, part_of
 from jfsl.pipeline import template
 from jfsl.plugins import method_entry
 from jfsl.spec import Spec
@@ -79,7 +79,7 @@ class Candidate:
 
 def share_out(methods: Sequence[Method], options: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Each method takes the options that it has, and those prefixed with its name. All take the encoder's."""
-    common = {key: value for key, value in options.items() if key.rpartition(".")[0] == "encoder"}
+    common = {key: value for key, value in options.items() if part_of(key) == "encoder"}
     shares = [dict(common) for _ in methods]
     known, aliases = (
         [],
@@ -103,7 +103,7 @@ def share_out(methods: Sequence[Method], options: Mapping[str, Any]) -> list[dic
 
 def _on_model(model: Model | Fitted, method: Method, options: dict[str, Any]) -> Candidate:
     spec, where = model.spec, model.folder or "the model"
-    if any(name.startswith("encoder.") for name in options):
+    if any(part_of(name) == "encoder" for name in options):
         raise InputError(f'The encoder of {where} keeps its options. Leave out those that begin with "encoder.".')
     if method == spec.method:
         changed = Spec.of(method, spec.encoder, spec.all_options | options)
@@ -133,7 +133,11 @@ def candidates(
     check_options(options)
     methods = [] if repeats_methods(models, methods) else methods
     bases: Sequence[Model | Fitted | None] = models if models else [None]
-    pairs = [(model, method) for model in bases for method in methods or [model.spec.method if model else "protonet"]]
+    pairs = [
+        (model, method)
+        for model in bases
+        for method in methods or [model.spec.method if model else registry.DEFAULT_METHOD]
+    ]
     return [
         _on_model(model, method, share) if model else Candidate(Spec.of(method, encoder or "identity", share))
         for (model, method), share in zip(pairs, share_out([method for _, method in pairs], options), strict=True)
@@ -150,7 +154,9 @@ def lone_model(model: ModelLike | None, method: Method | None, encoder: Any) -> 
 
 def titles(chosen: Sequence[Candidate]) -> list[str]:
     """Each candidate's method, with its model's folder or a number where that is not unique."""
-    result = [c.spec.method_name + " (raw input)" * (c.baseline and c.spec.method != "mean") for c in chosen]
+    result = [
+        c.spec.method_name + " (raw input)" * (c.baseline and c.spec.entry.task != registry.VALUES) for c in chosen
+    ]
     for marks in ([c.model and c.model.folder for c in chosen], range(1, len(chosen) + 1)):
         counts = Counter(result)
         result = [f"{n} ({mark})" if counts[n] > 1 and mark else n for n, mark in zip(result, marks, strict=True)]

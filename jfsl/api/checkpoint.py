@@ -48,10 +48,10 @@ def inheritance(plan: Plan, init: Model | None) -> dict[str, Any]:
     if spec.owns_encoder or (spec.method == init.spec.method and init.weights.head):
         parts.append("head")
     taken = {part: getattr(init.weights, part) for part in parts}
-    if "head" in taken and "classes" in dict(spec.options) and init.classes != plan.blank.classes:
+    if "head" in taken and (name := spec.entry.class_rows) and init.classes != plan.blank.classes:
         # The rows of the old classes mean nothing for the new ones, which start from zero.
-        rows = np.zeros(plan.blank.weights.head["params"]["head"].shape, np.float32)
-        taken["head"] = taken["head"] | {"params": taken["head"].get("params", {}) | {"head": rows}}
+        rows = np.zeros(plan.blank.weights.head["params"][name].shape, np.float32)
+        taken["head"] = taken["head"] | {"params": taken["head"].get("params", {}) | {name: rows}}
     for part, variables in taken.items():
         if shapes(variables) != shapes(getattr(plan.blank.weights, part)):
             raise InputError(

@@ -14,11 +14,12 @@ from jfsl import engine, registry, store
 from jfsl.data import Preprocessing, Splits, label_text
 from jfsl.errors import InputError, check_choice, check_count, log
 from jfsl.model import Model
+from jfsl.options import check_options
 from jfsl.pipeline import template
 from jfsl.pretrained import read_resnet12
 from jfsl.recipe import Recipe
 from jfsl.source import LARGEST_IMAGE_SIZE
-from jfsl.spec import Spec, check_options
+from jfsl.spec import Spec
 
 Colours = float | Sequence[float] | str
 
@@ -95,7 +96,9 @@ def convert(
         "mean": _colours("mean", usual.mean if mean is None else mean, channels),
         "std": _colours("std", usual.std if std is None else std, channels),
     }
-    spec = Spec.of("protonet", "resnet12", sizes | {"encoder.average": usual.average} | dict(options or {}))
+    spec = Spec.of(
+        registry.DEFAULT_METHOD, "resnet12", sizes | {"encoder.average": usual.average} | dict(options or {})
+    )
     form = Preprocessing((int(side), int(side), channels), pixels=True, inverted=False)
     arrays = store.by_name(engine.Weights(variables, {}))
     filled = store.fill_weights(spec.learner, template(form), Recipe.way, arrays, path)

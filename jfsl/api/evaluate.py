@@ -161,7 +161,7 @@ def evaluate(
     if reject is not None:
         raise InputError("--reject is for a classifier from `jfsl fit`, given as --model.")
     methods = [name.strip() for name in method.split(",")] if isinstance(method, str) else _listed(method)
-    if attributes is not None or any(isinstance(name, str) and name.startswith("zero-") for name in methods):
+    if attributes is not None or any(registry.built_in(name).task == ZERO_SHOT for name in methods):
         if len(models) > 1 or len(_listed(shot)) > 1 or _any(*of_episodes, drop_rare, episodes != EVALUATION_EPISODES):
             raise InputError(
                 "Zero-shot methods are scored on all examples, under one encoder. Leave out the episodes' options."
@@ -175,7 +175,7 @@ def evaluate(
     check_no_way(kind, way)
     methods = [registry.method_for(kind, name) for name in methods]
     if not models:
-        methods = methods or [registry.method_for(kind, None, usual_method(source, "protonet"))]
+        methods = methods or [registry.method_for(kind, None, usual_method(source, registry.DEFAULT_METHOD))]
         source = with_usual_concepts(source, methods)
     entries = entries_of(runs, methods, split_encoder(encoder)[1], options)
     names = names or descriptions is not None

@@ -160,8 +160,7 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
         gone = set(earlier.examples.labels) - {*examples.labels, *dataset.present, *descriptions}
         classes = tuple(name for name in classes if name not in gone)
         check_classes(classes, len(examples.labels), dataset.source)
-    # Which examples are held out together follows their order, which must not be that of the user's rows.
-    examples = examples.take(np.lexsort((np.array(examples.labels, str), np.array(examples.digests, str))))
+    examples = examples.in_fixed_order()
     kept: dict[str, Any] = {"label_types": earlier.label_types, "reject": earlier.reject} if earlier else {}
     kept |= _about_concepts(pipeline, dataset, support, earlier)
     blank = Fitted(pipeline, classes, descriptions, examples, **kept)

@@ -93,15 +93,14 @@ def _check_no_size(source: Source) -> None:
 
 
 def usual_method(data: Data, otherwise: str) -> str:
-    return otherwise if as_source(data).concepts is None else "comet"
+    return otherwise if as_source(data).concepts is None else registry.CONCEPT_METHOD
 
 
 def with_usual_concepts(data: Data, methods: Sequence[Any]) -> Source:
-    """CUB's parts are its concepts, for a method that needs some."""
+    """A named set may have concepts of its own, for a method that needs some."""
     source = as_source(data)
-    wanted = any(registry.METHODS[m].reads_concepts for m in methods if isinstance(m, str) and m in registry.METHODS)
-    is_cub = isinstance(source.location, str) and source.location == "cub"
-    return as_source(source, "parts") if wanted and is_cub and source.concepts is None else source
+    named, wanted = registry.named_set(source.location), any(registry.built_in(m).reads_concepts for m in methods)
+    return as_source(source, named.concepts) if wanted and named and source.concepts is None else source
 
 
 def read_for(
@@ -142,7 +141,7 @@ def read_for(
         dataset = with_pretrained(
             dataset, names, precision, more(dataset) if form.content == "texts" and not names else ()
         )
-    return for_tuning(dataset) if own == "tuned" else dataset
+    return for_tuning(dataset) if entry and entry.tunes_pretrained else dataset
 
 
 def check_new_file(out: Any, suffix: str | tuple[str, ...], overwrite: bool) -> Path | None:

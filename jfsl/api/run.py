@@ -19,7 +19,7 @@ from jfsl.episodes import all_classes, class_index
 from jfsl.errors import InputError, log
 from jfsl.model import Model, as_model, from_description
 from jfsl.pipeline import Pipeline, frozen
-from jfsl.registry import LABELS, VALUES
+from jfsl.registry import UNITS
 
 _SECONDS_BETWEEN_CHECKPOINTS = 5
 _TRAINING_PER_WRITING = 50  # Large checkpoints, as with word vectors, take no more than a fiftieth of the time.
@@ -110,7 +110,7 @@ def _fit(plan: Plan, init: Model | None, saved: store.Saved | None, watching: Wa
     examples = _examples(plan, plan.blank.splits.train, int(recipe.batch or 0) or recipe.train_sizes, shown)
     if shown:
         train, val, test = (f"{len(part):,}" for part in plan.blank.splits)
-        what = {LABELS: "labels", VALUES: "tasks"}.get(plan.dataset.preprocessing.task, "classes")
+        what = UNITS[plan.dataset.preprocessing.task][0]
         say(
             f"Training {spec.method_name} with {spec.encoder_name} on {train} {what} of {plan.dataset.source}; "
             f"{val} more validate and {test} test."

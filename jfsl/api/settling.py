@@ -13,7 +13,7 @@ from jfsl.api import discovery
 from jfsl.concepts import points_of
 from jfsl.data import ConceptSet, Dataset, load_data
 from jfsl.errors import InputError, log, some
-from jfsl.registry import CLASSES
+from jfsl.registry import CLASSES, CONCEPT_METHOD
 from jfsl.source import Source
 from jfsl.spec import Spec
 
@@ -28,7 +28,7 @@ def check_readers(specs: Sequence[Spec], source: Source, model_has_concepts: boo
         raise InputError(
             f"--concepts is for comet, and {names} would not use them. Give --method comet, or leave it out."
         )
-    if "comet" in readers and source.concepts is None and not model_has_concepts:
+    if CONCEPT_METHOD in readers and source.concepts is None and not model_has_concepts:
         log.warning("Without --concepts, comet has only the whole input, and so equals protonet.")
 
 

@@ -14,6 +14,7 @@ from jfsl.episodes import Side
 from jfsl.errors import InputError, check_count, log, some
 from jfsl.fitted import Fitted, Labelled
 from jfsl.pipeline import Pipeline, check_texts, stacked
+from jfsl.recipe import check_seed
 from jfsl.registry import LABELS, VALUES
 from jfsl.source import Source
 from jfsl.text import NONE_OF_THESE
@@ -64,7 +65,7 @@ def labelled_rows(dataset: Dataset, shot: int | None, seed: int, adding: bool) -
     if shot is None:
         return dataset
     check_count("shot", shot, 1)
-    check_count("seed", seed, 0, 2**32 - 1)
+    check_seed(seed)
     return dataset.draw(shot, seed)
 
 

@@ -20,7 +20,7 @@ from jfsl.errors import InputError, check_count
 from jfsl.files import check_holds_only, claimed
 from jfsl.heads import Head
 from jfsl.model import Model, ModelLike
-from jfsl.recipe import EVALUATION_EPISODES, MOST_EPISODES
+from jfsl.recipe import EVALUATION_EPISODES, MOST_EPISODES, check_seed
 from jfsl.results import Evaluation
 from jfsl.source import as_source
 
@@ -72,7 +72,7 @@ def _several(
     """One after another. The seed is traced, so they share their compiled programs."""
     earlier = store.seed_folders(folder) if folder and resume else {}
     first = request.settings.get("seed", min(earlier, default=0))
-    check_count("seed", first, 0, 2**32 - count)
+    check_seed(first, count)
     seeds = range(first, first + count)
     folders = {seed: store.seed_folder(folder, seed) for seed in seeds} if folder else {}
 

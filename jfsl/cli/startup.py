@@ -6,15 +6,33 @@ import io
 import logging
 import os
 import platform
+import re
 import sys
 import traceback
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from jfsl.errors import InputError, log
 from jfsl.files import cache_folder
 
 _CACHE_BYTES = 256 * 2**20
+
+
+def _drop_unreadable_programs(folder: Path) -> None:
+    """JAX never replaces an entry, so one that a kill or a full disk cut short would be compiled by every run."""
+    show, unreadable = warnings.showwarning, r"Error reading persistent compilation cache entry for '(\w+)'"
+
+    def drop(message: Any, *where: Any) -> None:
+        if not (found := re.match(unreadable, str(message))):
+            return show(message, *where)
+        with contextlib.suppress(OSError):
+            for path in folder.glob(f"{found[1]}-*-cache"):
+                path.unlink()
+
+    warnings.showwarning = drop  # type: ignore[assignment]
+    warnings.filterwarnings("always", unreadable)
 
 
 def _keep_compiled_programs() -> None:
@@ -27,6 +45,7 @@ def _keep_compiled_programs() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # With a cache that is damaged or read-only, JAX compiles as usual.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    _drop_unreadable_programs(folder)
 
 
 def prepare() -> None:

@@ -12,8 +12,8 @@ from jaxtyping import Array, Float, Int, PyTree
 from jfsl import heads
 from jfsl.data import ranks_within
 from jfsl.engine._devices import on_cpu
-from jfsl.engine._learner import Weights, count_rows, values_per_row
-from jfsl.episodes import Context, Query, Support, Words, as_float, query_set
+from jfsl.engine._learner import Weights, count_rows, values_per_row, work_per_row
+from jfsl.episodes import Context, Query, Support, as_float, query_set
 
 _VALUES_PER_CALL = 2**27
 _SIZES = (512, 64, 8, 1)  # Queries are padded to one of these, so few programs serve every count.
@@ -70,7 +70,7 @@ def applied(module: Any, method: str, params: Any, *arguments: PyTree[Array | np
 
 def _in_pieces(program: Callable[[Query], Any], features: PyTree[np.ndarray], way: int) -> Any:
     count, parts = count_rows(features), []
-    values = values_per_row(features) * (features.width if isinstance(features, Words) else way)
+    values = max(values_per_row(features) * way, 32 * work_per_row(features))
     sizes = [size for size in _SIZES if size == 1 or size * values <= _VALUES_PER_CALL]
     size = min((size for size in sizes if size >= count), default=sizes[0])
     for first in range(0, count, size):

@@ -127,6 +127,7 @@ def test_compiled_programs_survive_a_full_disk_damage_and_runs_at_once(tmp_path)
     assert answers(begin(room=100))
     assert [path.stat().st_size for path in tmp_path.glob("cache/compiled/*/*-cache")] == [100]
     assert all(map(answers, [begin(), begin()]))
+    assert min(path.stat().st_size for path in tmp_path.glob("cache/compiled/*/*-cache")) > 100
 
 
 def test_compiled_programs_need_no_cache_folder(tmp_path):

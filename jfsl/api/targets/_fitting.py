@@ -56,8 +56,7 @@ def fitted_to_targets(
     examples = encoded_examples(pipeline, dataset, earlier, progress)
     if len(examples.labels) < 2:
         raise InputError(f"{dataset.source} needs at least two different examples, but has {len(examples.labels)}.")
-    # Which examples are held out together follows their order, which must not be that of the user's rows.
-    examples = examples.take(np.lexsort((np.array(examples.labels, str), np.array(examples.digests, str))))
+    examples = examples.in_fixed_order()
     labels = {name for each in examples.labels for name in each.split(SEPARATOR)} - {""}
     classes = form.target_columns or tuple(sorted(labels))
     if bare := sorted(descriptions.keys() - {*classes}) if form.task == LABELS else list(descriptions):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jfsl.calibration import fit_sharpness, log_probabilities
+from jfsl.calibration import fit_sharpness, label_probabilities, log_probabilities
 from jfsl.registry import LABELS
 from jfsl.results._charts import COLOURS, DOTTED, GREY, Axis, Chart, key
 from jfsl.results._html import counted, headed
@@ -44,7 +44,7 @@ def calibration(answered: Answered) -> str:
         return ""
     scores = answered.scores[part][kept]
     if answered.task == LABELS:
-        pairs = np.exp(-np.logaddexp(0, -scores.ravel())), answered.targets[part][kept].ravel() > 0
+        pairs = label_probabilities(scores.ravel()), answered.targets[part][kept].ravel() > 0
         return _diagram({"sigmoid of the scores": pairs}, "labels that apply %", about)
     sharpnesses, right = {"softmax of the scores": 1.0}, answered.errors[part][kept] == 0
     if (early := answered.counted[:fitted]).any():
