@@ -8,13 +8,15 @@ import tempfile
 from pathlib import Path
 
 from experiments.report import machine
-from experiments.speed import classifying, concepts, evaluation, iterative, limits, training, words
+from experiments.speed import classifying, concepts, evaluation, iterative, limits, serving, training, words
 
 BENCHMARKS = {"limits": limits.table}
 BENCHMARKS |= {"evaluation": evaluation.speed, "rates": evaluation.rates, "growth": evaluation.growth}
 BENCHMARKS |= {"conv4": training.conv4, "training": training.others, "bench": iterative.bench}
 BENCHMARKS |= {"processes": evaluation.processes}
 BENCHMARKS |= {"embedding": classifying.embedding, "fitting": classifying.fitting, "classes": classifying.many_classes}
+BENCHMARKS |= {"startup": serving.startup, "predicting": serving.predicting, "uneven": serving.uneven}
+BENCHMARKS |= {"commands": serving.commands}
 BENCHMARKS |= {"words": words.speed, "words-run": words.whole_run}
 BENCHMARKS |= {"concepts": concepts.speed, "concepts-memory": concepts.memory, "iterative": iterative.speed}
 
