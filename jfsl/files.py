@@ -2,12 +2,14 @@
 
 import contextlib
 import errno
+import functools
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import platformdirs
 
@@ -20,6 +22,27 @@ _PART, _LOCK = ".jfsl-part", ".jfsl-lock"
 def cache_folder() -> Path:
     """`$JFSL_CACHE`, by default the user's cache folder."""
     return Path(os.environ.get("JFSL_CACHE") or platformdirs.user_cache_dir("jfsl")).expanduser()
+
+
+@functools.cache
+def _spellings_of(home: Path) -> re.Pattern[str]:
+    """Both with links and without, wherever a path starts with it. The root, which some accounts have, is no home."""
+    names = [re.escape(str(each)) for each in (home, home.resolve()) if each.name and each.is_absolute()]
+    return re.compile(rf"(?<![\w./\\~-])(?:{'|'.join(names) or '(?!)'})(?![\w.-])")
+
+
+def without_home(value: Any) -> Any:
+    """For what may be shared: a text, or the texts in lists and dictionaries, with ~ for the user's home folder."""
+    home = _spellings_of(Path(os.path.expanduser("~")))  # noqa: PTH111  `Path.home` fails for an account without one.
+
+    def cleared(each: Any) -> Any:
+        if isinstance(each, dict):
+            return {key: cleared(inner) for key, inner in each.items()}
+        if isinstance(each, list):
+            return list(map(cleared, each))
+        return home.sub("~", each) if isinstance(each, str) else each
+
+    return cleared(value)
 
 
 @contextlib.contextmanager
@@ -79,13 +102,21 @@ def _naming(place: Path) -> Iterator[None]:
         raise OSError(error.errno, cause, str(place)) from error
 
 
-def write_whole(writers: Mapping[Path, Callable[[BinaryIO], object]]) -> None:
+def check_new(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists. Write elsewhere, or replace it with --overwrite.")
+
+
+def write_whole(writers: Mapping[Path, Callable[[BinaryIO], object]], *, overwrite: bool = False) -> None:
     """Have each writer fill a file aside. Only when all are on the disk do they take their places, in order.
 
-    What a killed run left aside goes with the next write.
+    Without `overwrite`, a file that exists is refused, even if another run has only just written it. What a killed run
+    left aside goes with the next write.
     """
     asides, first = {path: path.with_name(f".{path.name}{_PART}") for path in writers}, next(iter(writers))
     with _unwinding_on_sigterm(), _naming(first), _locked(first.with_name(f".{first.name}{_LOCK}"), first):
+        for path in () if overwrite else writers:
+            check_new(path)
         try:
             for path, write in writers.items():
                 asides[path].unlink(missing_ok=True)  # It might be a link to somewhere else.

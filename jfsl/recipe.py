@@ -11,6 +11,9 @@ SCHEDULES = ("one-cycle", "halving", "constant")
 OPTIMIZERS = ("adamw", "sgd")
 AUGMENTATIONS = ("shift", "affine", "crop", "flip", "colour", "noise")
 EVALUATION_EPISODES = 1000
+PATIENCE = 10
+# A head that owns its encoder encodes every episode anew, so its validation is kept shorter.
+VAL_EPISODES_WITHOUT_CACHE = 40
 MOST_EPISODES = 100_000_000
 MOST_PAIRS = 2**28
 RUN_CONDITIONS = ("least_way", "least_shot", "dirichlet", "label_noise")
@@ -90,8 +93,10 @@ class Recipe:
         augment: names from `AUGMENTATIONS`, or a function `(key, example) -> example`.
         validate_every: episodes between validations; by default a twentieth of the budget, and at least
             100 steps. The last step is always validated.
-        val_episodes: the episodes of one validation, which are the same each time.
-        patience: validations without improvement before training stops; 0 never stops.
+        val_episodes: the episodes of one validation, which are the same each time. `train` gives fewer to the
+            methods that read words, and to those whose head adapts its encoder.
+        patience: validations without improvement before training stops; 0 never stops. By default 10, but 0 under
+            "one-cycle", which gains most as its rate falls.
         seed: decides the class split, the initial weights and all episodes.
     """
 
@@ -117,7 +122,7 @@ class Recipe:
     augment: tuple[str, ...] | Callable[..., Any] = ()
     validate_every: int | None = None
     val_episodes: int = 500
-    patience: int = 10
+    patience: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -129,6 +134,9 @@ class Recipe:
         for name, most in (("validate_every", float("inf")), ("batch", 2**20)):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), 1, most)
+        if self.patience is None:
+            cycles = self.schedule == "one-cycle" and isinstance(self.optimizer, str)
+            object.__setattr__(self, "patience", 0 if cycles else PATIENCE)
         check_count("patience", self.patience, 0)
         for name in ("learning_rate", "weight_decay", "clip"):
             if not isinstance(getattr(self, name), numbers.Real):

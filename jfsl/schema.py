@@ -107,6 +107,8 @@ def _form(values: Mapping[str, Any]) -> Preprocessing:
         check_count(f"the width of {stage.name}", stage.width, 1, _MOST_VALUES)
         # It names a folder of the hub's cache.
         _require(re.fullmatch(r"\w+", stage.revision), f"the revision of {stage.name} is {stage.revision!r}")
+    if form.shorter_side is not None:
+        check_count("shorter_side", form.shorter_side, max(form.shape, default=1), _MOST_VALUES)
     if words:
         _require(form.content == "texts", "only texts have words")
         check_count("the words' width", words.width, 1, _MOST_VALUES)

@@ -193,7 +193,8 @@ def write_model(folder: Path, description: Mapping[str, Any], weights: Any, reci
         for name, value in ((RECIPE, recipe), (DESCRIPTION, whole))
         if value
     }
-    write_whole({folder / name: operator.methodcaller("write", each) for name, each in ({_NEXT: data} | texts).items()})
+    writers = {folder / name: operator.methodcaller("write", each) for name, each in ({_NEXT: data} | texts).items()}
+    write_whole(writers, overwrite=True)
     (folder / _NEXT).replace(folder / WEIGHTS)
     if not recipe:
         (folder / RECIPE).unlink(missing_ok=True)
@@ -241,7 +242,7 @@ def write_checkpoint(folder: Path, description: Mapping[str, Any], tree: Any) ->
     text = json.dumps({"format_version": FORMAT_VERSION, **description})
     arrays = jax.tree.map(_stored, by_name(tree))
     data = _serialise(arrays, {"jfsl": text, "sha256": _checksum(text, arrays)})
-    write_whole({folder / CHECKPOINT: lambda file: file.write(data)})
+    write_whole({folder / CHECKPOINT: lambda file: file.write(data)}, overwrite=True)
 
 
 def read_checkpoint(folder: Path) -> Saved:

@@ -34,7 +34,7 @@ def main() -> None:
             *results, raw = runs.scored(name, shot, given, model=models).results
             plain = runs.scored(name, shot, given, encoder="idf", method="nearest").results[0]
             columns.append(
-                {"nearest (n-grams)": raw, "nearest (idf)": plain} | dict(zip(methods, results, strict=True))
+                {"nearest (n-grams)": raw, "nearest (idf)": plain} | dict(zip(methods, results, strict=False))
             )
         rows = [
             [title, *(cell for c in columns for cell in (runs.accuracy(c[title]), runs.macro(c[title])))]

@@ -25,9 +25,10 @@ def original_of(queries: Data, target: Path | None, *inputs: Data) -> Path | Non
     return paths[0]
 
 
-def annotate(original: Path, target: Path, queries: Dataset, columns: Mapping[str, Sequence[Any]]) -> None:
+def annotate(
+    original: Path, target: Path, queries: Dataset, columns: Mapping[str, Sequence[Any]], overwrite: bool
+) -> None:
     from jfsl.data.h5ad import write_annotated
 
-    write_annotated(
-        original, target, queries.inputs, {name: cells for name, cells in columns.items() if name != "input"}
-    )
+    answers = {name: cells for name, cells in columns.items() if name != "input"}
+    write_annotated(original, target, queries.inputs, answers, overwrite=overwrite)

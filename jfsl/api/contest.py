@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jfsl import engine
-from jfsl.api.candidates import Method, candidates, titles
+from jfsl.api.candidates import Candidate, Method, candidates, titles
 from jfsl.api.field import Field
 from jfsl.api.scoring import Scorer, Sizes
 from jfsl.api.sweep import Choice, Entry, Grid, choose, points
 from jfsl.model import Model
 from jfsl.pipeline import picture_note
 from jfsl.results import Evaluation, Result
+from jfsl.spec import Spec
 
 _MOST_VAL_EPISODES = 2000
 
@@ -23,6 +24,19 @@ def entries_of(runs: Sequence[Sequence[Model]], methods: Sequence[Method], encod
     counts = [len(seeds) for seeds in runs] or [1]
     by_seed = ([list(itertools.islice(flat, len(methods) or 1)) for _ in range(count)] for count in counts)
     return [entry for rows in by_seed for entry in zip(*rows, strict=True)]
+
+
+def _plain_rivals(entries: Sequence[Entry]) -> list[Entry]:
+    """The methods that these must be shown beside, on the same features, unless they are among them already."""
+    present, rivals = {(entry[0].spec.method, entry[0].model) for entry in entries}, []
+    for entry in entries:
+        spec, model = entry[0].spec, entry[0].model
+        if spec.entry.beside and (spec.entry.beside, model) not in present:
+            present.add((spec.entry.beside, model))
+            options = {f"encoder.{name}": value for name, value in spec.encoder_options}
+            plain = Spec.of(spec.entry.beside, spec.encoder, options)
+            rivals.append(tuple(Candidate(plain, each.model) for each in entry))
+    return rivals
 
 
 def _rows(scorer: Scorer, named: Mapping[str, Sequence[Choice]], sizes: Sequence[Sizes], reported: bool) -> list[Any]:
@@ -65,6 +79,8 @@ def contest(
     reported: bool,
 ) -> tuple[Evaluation, ...]:
     """An evaluation for each size. Options that an entry sweeps are first chosen on `val`."""
+    rivals = _plain_rivals(entries)
+    entries, swept = [*entries, *rivals], [*swept, *({} for _ in rivals)]
     field, leading = scorer.field, [entry[0] for entry in entries]
     task, baseline = field.first.preprocessing.task, field.baseline(leading)
     tried = [

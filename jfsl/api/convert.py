@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from jfsl import engine, registry, store
 from jfsl.data import Preprocessing, Splits, label_text
-from jfsl.errors import InputError, check_choice, check_count, log
+from jfsl.errors import InputError, check_choice, check_count
 from jfsl.model import Model
 from jfsl.options import check_options
 from jfsl.pipeline import template
@@ -44,13 +44,18 @@ def _colours(name: str, given: Colours | None, channels: int) -> Float[np.ndarra
 
 def _class_names(seen: Iterable[str] | str | os.PathLike[str] | None) -> tuple[str, ...]:
     if seen is None:
-        log.warning("Without --seen, nothing keeps the classes that trained these weights out of a test.")
+        raise InputError(
+            "Weights do not say which classes trained them, and a test on those would flatter them. List them with "
+            "--seen FILE, one a line, or give --seen none if your data has none of them."
+        )
+    if isinstance(seen, str) and seen.strip().lower() == "none":
+        return ()
     if isinstance(seen, str | os.PathLike):
         try:
             seen = Path(seen).expanduser().read_text("utf-8-sig").splitlines()
         except (OSError, UnicodeDecodeError) as error:
             raise InputError(f"Cannot read {seen} ({error}). Give class names in UTF-8, one a line.") from None
-    return tuple(sorted({*map(label_text, () if seen is None else seen)} - {""}))
+    return tuple(sorted({*map(label_text, seen)} - {""}))
 
 
 def convert(
@@ -77,6 +82,7 @@ def convert(
         image_size: the side to which images are resized. By default the origin's, or 84.
         prefix: which network to take from a file that has several, such as "teacher".
         seen: the classes that trained or validated the weights, or a file with one a line. They are never tested.
+            It must be given, as "none" if your data has none of them.
         options: the method's options by name, and the encoder's as "encoder.name".
         overwrite: replace a model in `out`.
     """
@@ -99,7 +105,8 @@ def convert(
     spec = Spec.of(
         registry.DEFAULT_METHOD, "resnet12", sizes | {"encoder.average": usual.average} | dict(options or {})
     )
-    form = Preprocessing((int(side), int(side), channels), pixels=True, inverted=False)
+    shorter = usual.shorter_side and round(side * usual.shorter_side / usual.image_size)
+    form = Preprocessing((int(side), int(side), channels), pixels=True, inverted=False, shorter_side=shorter)
     arrays = store.by_name(engine.Weights(variables, {}))
     filled = store.fill_weights(spec.learner, template(form), Recipe.way, arrays, path)
     source = {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "origin": origin}

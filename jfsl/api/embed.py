@@ -44,7 +44,7 @@ def _vectors(pipeline: Pipeline, dataset: Dataset, progress: bool) -> Chunks:
             advance(len(chunk))
 
 
-def _write(path: Path, chunks: Chunks, shape: tuple[int, int], arrays: dict[str, Any]) -> np.ndarray:
+def _write(path: Path, chunks: Chunks, shape: tuple[int, int], arrays: dict[str, Any], overwrite: bool) -> np.ndarray:
     """Write `x` into an .npz file as it comes, and give it back as a map of that file."""
     starts = []
 
@@ -60,7 +60,7 @@ def _write(path: Path, chunks: Chunks, shape: tuple[int, int], arrays: dict[str,
                     np.save(member, array)
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole({path: fill})
+    write_whole({path: fill}, overwrite=overwrite)
     return np.memmap(path, "<f4", "r", starts[0], shape)
 
 
@@ -136,7 +136,7 @@ def embed(
         arrays |= {name: np.array(value) for name, value in (("seen_classes", seen), ("picture_note", note)) if value}
         if dataset.preprocessing.task == VALUES and dataset.targets is not None:
             arrays |= {"y": dataset.targets, "group": dataset.labels}
-        x = _write(target, itertools.chain([first], chunks), (len(dataset), first.shape[1]), arrays)
+        x = _write(target, itertools.chain([first], chunks), (len(dataset), first.shape[1]), arrays, overwrite)
     else:
         x = np.concatenate([first, *chunks])
     engine.wait()

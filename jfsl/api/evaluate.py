@@ -116,8 +116,8 @@ def evaluate(
         model: trained models, or their folders. One that was trained from several seeds is scored by their mean.
         method: names (also as "a,b") or heads. By default each model's own, or else "protonet", or "comet" with
             concepts. With `model`, each method runs on each model's encoder.
-        encoder: one that needs no training. By default texts get the pretrained encoder that suits them, and
-            other input is used as it is.
+        encoder: one that needs no training. By default texts and your own image files get the pretrained encoder that
+            suits them. Other input is used as it is, as are images with an `image_size`.
         options: by name, for each method that has the option; as "method.name", for one.
         sweep: lists of values for such options. Each method is scored with those that are best on the val classes.
         way, shot, query, seed: by default the first model's, or else 5, 5, 15 and 0. With a list of ways or shots, the
@@ -196,12 +196,12 @@ def evaluate(
     outcome = Sweep(evaluations) if _is_list(way) or _is_list(shot) else evaluations[0]
     if engine.leads():
         if folder:
-            write_export(folder, outcome, scorer)
+            write_export(folder, outcome, scorer, overwrite)
         if page:
             from jfsl.results.report import write_report
 
             again = command or as_command("evaluate", source, call | {"seed": seed, "unknown": unknown or None})
-            write_report(page, outcome, field.first, models, again)
+            write_report(page, outcome, field.first, models, again, overwrite=overwrite)
         if callback:
             callback(episodes, logged(evaluations))
     engine.wait()

@@ -128,9 +128,9 @@ def explain(
     else:
         explanations = Explanations(tuple(_by_examples(fitted, dataset, threshold, count, progress)))
     if original and target:
-        annotate(original, target, dataset, _columns(explanations))
+        annotate(original, target, dataset, _columns(explanations), overwrite)
     if page:
         from jfsl.api.illustrating import illustrate
 
-        illustrate(page, explanations, fitted, dataset, call)
+        illustrate(page, explanations, fitted, dataset, call, overwrite)
     return explanations

@@ -11,7 +11,7 @@ import numpy as np
 from jfsl import engine
 from jfsl.api.scoring import Scorer
 from jfsl.errors import InputError
-from jfsl.files import write_whole
+from jfsl.files import check_new, without_home, write_whole
 from jfsl.registry import CLASSES
 from jfsl.results import Evaluation, Sheet, Sweep
 
@@ -27,8 +27,8 @@ def export_folder(export: str | os.PathLike[str] | None, rows: int, overwrite: b
     folder = Path(export).expanduser()
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --export a folder.")
-    if not overwrite and (taken := next((name for name in _FILES if (folder / name).exists()), None)):
-        raise InputError(f"{folder / taken} exists. Name another folder, or replace its export with --overwrite.")
+    for name in () if overwrite else _FILES:
+        check_new(folder / name)
     if rows > _MOST_ROWS:
         raise InputError(f"These episodes have {rows:,} rows, and an export may have {_MOST_ROWS:,}. Lower --episodes.")
     return folder
@@ -53,24 +53,25 @@ def _indices(scorer: Scorer, evaluation: Evaluation) -> dict[str, np.ndarray]:
     return {f"{evaluation.way}way_{evaluation.shot}shot/{name}": array for name, array in joined.items()}
 
 
-def write_export(folder: Path, outcome: Evaluation | Sweep, scorer: Scorer) -> None:
+def write_export(folder: Path, outcome: Evaluation | Sweep, scorer: Scorer, overwrite: bool) -> None:
     field = scorer.field
     arrays: dict[str, Any] = {
         "class_names": field.first.classes,
         "rows": field.rows,
-        "inputs": list(field.first.inputs),
+        "inputs": without_home(list(field.first.inputs)),
     }
     for evaluation in outcome.each_size():
         arrays |= _indices(scorer, evaluation)
 
     def text(content: str) -> Callable[[BinaryIO], object]:
-        return lambda file: file.write(content.encode(errors="backslashreplace"))
+        return lambda file: file.write(without_home(content).encode(errors="backslashreplace"))
 
     def sheet(what: str) -> Callable[[BinaryIO], object]:
         frame = outcome.to_frame(what)
-        return Sheet(frame.astype(object).where(frame.notna(), "").to_dict("list")).fill
+        return Sheet(without_home(frame.astype(object).where(frame.notna(), "").to_dict("list"))).fill
 
     writers = text(outcome.to_markdown()), text(outcome.to_latex()), *map(sheet, _SHEETS.values())
     folder.mkdir(parents=True, exist_ok=True)
     paths = (folder / name for name in _FILES)
-    write_whole(dict(zip(paths, (*writers, lambda file: np.savez_compressed(file, **arrays)), strict=True)))
+    files = dict(zip(paths, (*writers, lambda file: np.savez_compressed(file, **arrays)), strict=True))
+    write_whole(files, overwrite=overwrite)

@@ -29,7 +29,7 @@ from jfsl.lexicon import Lexicon
 from jfsl.model import Model
 from jfsl.pretrained import NGRAMS
 from jfsl.recipe import Conditions
-from jfsl.registry import BASELINES, VALUES
+from jfsl.registry import BASELINES, VALUES, named_set
 from jfsl.source import Source
 from jfsl.spec import Spec
 
@@ -100,6 +100,12 @@ def _read(source: Source, forms: Sequence[Preprocessing]) -> list[Dataset]:
     return [load_data(source if form.concepts else plain, like=form, decode=False) for form in forms]
 
 
+def _read_without_model(source: Source, encoder: Any, precision: str) -> Dataset:
+    """The user's own image files get a pretrained encoder, as in `fit`, unless a size asks for their pixels."""
+    own = not (named_set(source.location) or isinstance(source.location, Dataset) or source.image_size)
+    return read_for(source, encoder, precision, photos=source.concepts is not None, photo_files=own)
+
+
 def _settled(whole: Dataset, scored: Sequence[str], split: Splits | None, source: Source, *settings: Any) -> Dataset:
     """Without a model, what must be fitted is fitted on the training classes, or else on the scored ones."""
     if not is_unsettled(whole, source):
@@ -141,7 +147,7 @@ def fields(wanted: Wanted, with_val: bool) -> list[Field]:
     """The classes to score, and if asked, then the validation classes."""
     source, models, splits, precision = wanted.source, wanted.models, wanted.splits, wanted.precision
     forms = list(dict.fromkeys(model.preprocessing for model in models))
-    read = _read(source, forms) or [read_for(source, wanted.encoder, precision, photos=source.concepts is not None)]
+    read = _read(source, forms) or [_read_without_model(source, wanted.encoder, precision)]
     trainings = [model.training for model in models]
     if (groups := group_split(read[0], source, splits, trainings)) is not None:
         parted = [split_by_groups(dataclasses.replace(each, groups=read[0].groups), groups, 0) for each in read]

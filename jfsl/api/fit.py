@@ -79,8 +79,6 @@ def _new_pipeline(request: Request, support: Data, descriptions: Mapping[str, st
         dataset = read_for(support, encoder, request.precision, photos=True, more=more, labelled=False)
     whole, dataset = dataset, labelled_rows(dataset, request.shot, request.seed, adding=False)
     if not model and is_unsettled(whole, support):
-        if keyword(support.concepts)[0] == "discover" and not whole.preprocessing.holds_images:
-            log.warning("Subsets are chosen by the support's labels, so its leave-one-out accuracy is too high.")
         # A batch is centred on all of its cells, as the queries' will be.
         scope = dataset if whole.batches is None else whole
         scope = settled(scope, support, dataset, dataset.present, request.precision, request.seed)
@@ -121,6 +119,18 @@ def _about_concepts(pipeline: Pipeline, dataset: Dataset, support: Data, earlier
     x = decoded_for(dataset, form, pipeline.precision).x.reshape(len(dataset), -1)
     x = np.vstack([x, earlier.extent]) if earlier and earlier.extent is not None else x
     return {"extent": np.array([np.min(x, 0), np.max(x, 0)], np.float32)}
+
+
+def _chose_concepts(request: Request, pipeline: Pipeline, earlier: Fitted | None) -> bool:
+    """Whether the support's own labels chose the subsets of features, as they do where no model brings them."""
+    if earlier:
+        return earlier.review.to_dict().get("chose_concepts", False)
+    discovered = keyword(as_source(request.support).concepts)[0] == "discover"
+    return (
+        discovered
+        and not pipeline.preprocessing.holds_images
+        and not model_or_encoder(request.model, request.encoder)[0]
+    )
 
 
 def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
@@ -165,7 +175,8 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
     kept |= _about_concepts(pipeline, dataset, support, earlier)
     blank = Fitted(pipeline, classes, descriptions, examples, **kept)
     if not pipeline.spec.is_zero_shot:
-        return tuned(dataclasses.replace(blank, names=encoded_names(pipeline, classes, descriptions, examples)))
+        blank = dataclasses.replace(blank, names=encoded_names(pipeline, classes, descriptions, examples))
+        return tuned(blank, _chose_concepts(request, pipeline, earlier))
     if earlier and not attributes and not request.descriptions:
         if classes != earlier.classes:
             raise InputError(

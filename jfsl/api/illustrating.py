@@ -72,7 +72,7 @@ def _command(support: Source, queries: Source, arguments: Mapping[str, Any]) -> 
 
 
 def illustrate(
-    path: Path, explanations: Explanations, fitted: Fitted, dataset: Dataset, call: Mapping[str, Any]
+    path: Path, explanations: Explanations, fitted: Fitted, dataset: Dataset, call: Mapping[str, Any], overwrite: bool
 ) -> None:
     """Write the page. `dataset` has the queries, and `call` the arguments of `explain` that decide the answers."""
     arguments = dict(call)
@@ -82,7 +82,7 @@ def illustrate(
     about = f"{fitted.spec.method_name} on {fitted.pipeline.encoder_name}, with {len(fitted.y):,} examples of "
     about += f"{len(fitted.classes):,} classes"
     if explanations.concepts:
-        return write_page(path, explanations, first, about, command)
+        return write_page(path, explanations, first, about, command, overwrite=overwrite)
     cited = {e.name for each in explanations.explanations[: len(first)] for e in each.evidence if e.label is not None}
     pictures = {} if picture_of(first, 0) is None else _pictures(fitted, support, cited)
-    return write_page(path, explanations, first, about, command, pictures, _cloud(fitted, first))
+    return write_page(path, explanations, first, about, command, pictures, _cloud(fitted, first), overwrite=overwrite)

@@ -105,7 +105,7 @@ def predict(
     columns = {"input": names_of(dataset), **columns}
     sheet = Sheet.of(columns, columns_of(asked, dataset, features=False))
     if original and target:
-        annotate(original, target, dataset, columns)
+        annotate(original, target, dataset, columns, overwrite)
     elif target:
-        sheet.save(target)
+        sheet.save(target, overwrite=overwrite)
     return sheet

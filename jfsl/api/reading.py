@@ -9,6 +9,7 @@ from jfsl import registry, store
 from jfsl.consent import parts_of
 from jfsl.data import Data, Dataset, Wording, are_masks, check_wording, have_entities, load_data, read_dictionary
 from jfsl.errors import InputError, check_choice
+from jfsl.files import check_new
 from jfsl.plugins import is_own
 from jfsl.pretrained import for_tuning, is_vector_file, split_encoder, vector_source, with_pretrained
 from jfsl.source import USUAL_WORDS, Source, as_source
@@ -109,6 +110,7 @@ def read_for(
     precision: str,
     *,
     photos: bool = False,
+    photo_files: bool = False,
     words: bool = False,
     more: More = lambda dataset: (),
     **reading: Any,
@@ -117,6 +119,7 @@ def read_for(
 
     Args:
         photos: with no `encoder`, images get a pretrained one too, and do not stay pixels.
+        photo_files: the same, but arrays of pixels stay as they are.
         words: the method reads words, whatever the encoder.
         more: further texts that the choice of encoder should suit.
     """
@@ -130,14 +133,15 @@ def read_for(
         dataset = load_data(data, decode=False, **reading)
         return _with_words(dataset, source, names, words or bool(entry and entry.reads_words), precision, more)
     check_wording(source, None)
-    by_default = photos and encoder is None
+    by_default = (photos or photo_files) and encoder is None
     if names or by_default:
         _check_no_size(source)
     dataset = load_data(data, decode=not (names or by_default), **reading)
     form = dataset.preprocessing
     if form.content == "texts" and own == "identity" and not names:
         names = (registry.NGRAMS,)
-    if names or (form.content == "texts" and not (form.pretrained or form.words)) or (by_default and form.pixels):
+    pictured = by_default and (form.pixels if photos else form.content == "images")
+    if names or (form.content == "texts" and not (form.pretrained or form.words)) or pictured:
         dataset = with_pretrained(
             dataset, names, precision, more(dataset) if form.content == "texts" and not names else ()
         )
@@ -152,6 +156,6 @@ def check_new_file(out: Any, suffix: str | tuple[str, ...], overwrite: bool) -> 
     suffixes = (suffix,) if isinstance(suffix, str) else suffix
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise InputError(f"{path} must be the name of a file that ends in {' or '.join(suffixes)}.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Name another file, or replace it with --overwrite.")
+    if not overwrite:
+        check_new(path)
     return path

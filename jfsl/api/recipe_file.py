@@ -12,6 +12,7 @@ from jfsl.api.command import as_command, reading_options
 from jfsl.api.plan import Plan, Request
 from jfsl.consent import again, check_given, is_foreign, parts_of
 from jfsl.errors import InputError, check_choice, log
+from jfsl.files import without_home
 from jfsl.model import kept_options, own_part
 from jfsl.pipeline import Pipeline
 from jfsl.plugins import CUSTOM, is_plugin
@@ -21,6 +22,7 @@ from jfsl.spec import FUNCTION
 
 _KINDS: dict[str, Any] = {"method": str, "encoder": str, "options": dict, "settings": dict, "reading": dict}
 _KINDS |= {"splits": str | dict, "drop_rare": bool, "init": str, "precision": str, "data": str, "data_sha256": str}
+_NOT_IN_MODELS = ("encoding", "image_folder", "crop", "gene_column", "gene_map")  # They belong to one run's files.
 
 
 def _plain(value: Any) -> Any:
@@ -32,7 +34,7 @@ def _plain(value: Any) -> Any:
 
 
 def recipe_of(request: Request, plan: Plan) -> dict[str, Any]:
-    """With all defaults filled in, so that it does not follow later changes of them. Paths stay as they were typed."""
+    """With all defaults filled in, so that it does not follow later changes of them."""
     model, splits = plan.blank, request.splits
     unused = ("way", "train_way") if model.preprocessing.task == VALUES else ()
     named = isinstance(request.encoder, str | os.PathLike)
@@ -46,7 +48,7 @@ def recipe_of(request: Request, plan: Plan) -> dict[str, Any]:
         **{key: model.training[key] for key in ("data", "data_sha256")},
         "splits": splits and (model.training.get("groups") or model.splits._asdict()),
     }
-    return json.loads(json.dumps(recipe, default=_plain))
+    return without_home(json.loads(json.dumps(recipe, default=_plain)))
 
 
 def read_recipe(path: Path) -> dict[str, Any]:
@@ -102,6 +104,13 @@ def with_recipe(request: Request, file: str | os.PathLike[str]) -> Request:
         precision=recipe.get("precision", "auto") if request.precision == "auto" else request.precision,
         expected=recipe.get("data_sha256"),
     )
+
+
+def read_as_before(request: Request, recipe: Mapping[str, Any]) -> Request:
+    """To resume a run: with those of its reading options that are left out, and that its model does not keep."""
+    source, before = as_source(request.data), recipe.get("reading", {})
+    kept = {name: value for name in _NOT_IN_MODELS if isinstance(value := before.get(name), str) and value != CUSTOM}
+    return dataclasses.replace(request, data=Source(source.location, **kept | reading_options(source)))
 
 
 def command_of(recipe: Mapping[str, Any], request: Request, more: Mapping[str, Any]) -> str:

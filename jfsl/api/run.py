@@ -13,7 +13,7 @@ from jfsl.api import checkpoint
 from jfsl.api.evaluate import Callback
 from jfsl.api.plan import Plan, Request, make_plan
 from jfsl.api.progress import bar, say
-from jfsl.api.recipe_file import note_other_data, read_recipe, recipe_of
+from jfsl.api.recipe_file import note_other_data, read_as_before, read_recipe, recipe_of
 from jfsl.api.tasks import episodes_of
 from jfsl.episodes import all_classes, class_index
 from jfsl.errors import InputError, log
@@ -148,6 +148,8 @@ def _kept_recipe(folder: Path | None) -> dict[str, Any] | None:
 
 def _run(request: Request, folder: Path | None, resume: bool, watching: Watching) -> tuple[Model, Plan]:
     saved = _saved(folder) if folder and resume else None
+    if saved:
+        request = read_as_before(request, saved[0].get("recipe_file") or _kept_recipe(folder) or {})
     init = None if request.init is None or saved else as_model(request.init, request.method, request.encoder)
     plan = make_plan(request, folder, saved, init)
     note_other_data(request, plan)

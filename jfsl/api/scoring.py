@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, PyTree
+from jaxtyping import Float, Int, PyTree
 
 from jfsl import engine
 from jfsl.api.candidates import Candidate
@@ -15,6 +15,7 @@ from jfsl.api.field import Field
 from jfsl.api.progress import bar
 from jfsl.api.support import as_side
 from jfsl.api.tasks import episodes_of
+from jfsl.data import unrotated
 from jfsl.episodes import ClassIndex, Side, Task, Words
 from jfsl.errors import InputError
 from jfsl.heads import Head
@@ -100,6 +101,7 @@ class Scorer:
         }
         facts |= {"model": str(model.folder) if model and model.folder else None, "transductive": spec.transductive}
         vectors = _vectors(self._encoded[1]) if reported else None
+        classes = _originals(self.field.first.classes)[classes]
         return Result(name=name, values=values, classes=classes, trace=trace, vectors=vectors, **facts)
 
     def goals(self, variants: Sequence[Candidate], name: str, sizes: Sizes) -> Float[np.ndarray, " variants"]:
@@ -117,6 +119,12 @@ class Scorer:
             except jax.errors.JAXTypeError, InputError:
                 pass  # The head needs one of these values while it is traced. Any real fault comes again below.
         return np.array([self._run(self._ready(each), name, sizes).values[goal].mean(dtype=float) for each in variants])
+
+
+def _originals(names: Sequence[str]) -> Int[np.ndarray, " places"]:
+    """Each class's number, which its rotated copies share, as they are no independent classes. The last is for -1."""
+    firsts: dict[str, int] = {}
+    return np.array([*(firsts.setdefault(unrotated(name), k) for k, name in enumerate(names)), -1], np.int32)
 
 
 @functools.lru_cache(maxsize=64)

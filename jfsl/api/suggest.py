@@ -135,5 +135,5 @@ def suggest(
         carried["text"] = picks.x.tolist()
     sheet = Sheet.of({"input": names_of(picks), "label": [""] * len(picks)}, carried)
     if target:
-        sheet.save(target)
+        sheet.save(target, overwrite=overwrite)
     return sheet

@@ -86,8 +86,8 @@ def _names_in_use(fitted: Fitted) -> int:
     return int(used.sum())
 
 
-def tuned(blank: Fitted) -> Fitted:
-    """The classifier with its state, its calibration and its review."""
+def tuned(blank: Fitted, chose_concepts: bool = False) -> Fitted:
+    """The classifier with its state, its calibration and its review. `chose_concepts` is as in `Review`."""
     fitted, held_out = _in_best_units(blank)
     y, judged, pipeline = fitted.y, _judged(fitted), fitted.pipeline
     review = Review(pipeline.spec.title, pipeline.encoder_name, len(y), len(fitted.classes), _names_in_use(fitted))
@@ -100,7 +100,8 @@ def tuned(blank: Fitted) -> Fitted:
     review = dataclasses.replace(
         review,
         held_out=len(judged),
-        accuracy=float((answers == y[judged]).mean()),
+        chose_concepts=chose_concepts,
+        accuracy=None if chose_concepts else float((answers == y[judged]).mean()),
         baseline=float((y[likeness[:, : len(y)].argmax(1)] == y[rows]).mean()),
         confused=confused_pairs(y[judged], answers, fitted.classes),
         suspects=suspects(fitted.probabilities(held_out[judged]), y[judged], inputs, fitted.classes),

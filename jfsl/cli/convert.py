@@ -19,7 +19,10 @@ Std = Annotated[str | None, typer.Option(help="By which pixels are then divided.
 Side = Annotated[int | None, typer.Option(help="The side to resize images to. Default: the origin's, or 84.")]
 Prefix = Annotated[str | None, typer.Option(help="Which network to take, if the file has several.")]
 Seen = Annotated[
-    Path | None, typer.Option(help="The classes that trained them, one a line. They are never tested.", metavar="FILE")
+    str | None,
+    typer.Option(
+        help="Required: the classes that trained them, one a line, which are never tested.", metavar="FILE|none"
+    ),
 ]
 
 

@@ -8,7 +8,7 @@ import typer
 
 from jfsl import registry
 from jfsl.errors import InputError
-from jfsl.recipe import AUGMENTATIONS, OPTIMIZERS, SCHEDULES, Recipe
+from jfsl.recipe import AUGMENTATIONS, OPTIMIZERS, PATIENCE, SCHEDULES, VAL_EPISODES_WITHOUT_CACHE, Recipe
 from jfsl.source import FEW_GENES, USUAL_GENES, USUAL_WORDS, VALUES
 
 
@@ -61,7 +61,8 @@ Concepts = Annotated[
         "For comet: a GMT file or a table of members; keypoints; masks; or parts, wordnet or discover.", metavar="FILE"
     ),
 ]
-Layer = Annotated[str | None, _option("Of an .h5ad file: raw, a layer or an embedding in obsm.", default="X")]
+_LAYERS = "the first of X, counts and raw that suits the model, or has counts, or is not scaled"
+Layer = Annotated[str | None, _option("Of an .h5ad file: raw, a layer or an embedding in obsm.", default=_LAYERS)]
 GeneColumn = Annotated[str | None, _option("The column of var with the genes' names.", default="its index")]
 GeneMap = Annotated[Path | None, _option("A table of identifiers or orthologs.", metavar="FILE")]
 Genes = Annotated[
@@ -110,9 +111,13 @@ WeightDecay = Annotated[float | None, _option("The weight decay.", default=Recip
 Clip = Annotated[float | None, _option("The largest gradient norm.", default="none")]
 Augment = Annotated[str | None, _option(f"Any of {','.join(AUGMENTATIONS)}.", default="none")]
 ValidateEvery = Annotated[int | None, _option("Episodes between checks.", default="5% of all, or 100 steps")]
-ValEpisodes = Annotated[int | None, _option("Episodes in a validation.", default=Recipe.val_episodes)]
+_FEWER = (
+    f"{VAL_EPISODES_WITHOUT_CACHE} for a head that owns its encoder, as maml does; 100 for a method that reads words"
+)
+ValEpisodes = Annotated[int | None, _option("Episodes in a validation.", default=f"{Recipe.val_episodes}; {_FEWER}")]
 Patience = Annotated[
-    int | None, _option("Validations without gain that stop the run; 0 never.", default=Recipe.patience)
+    int | None,
+    _option("Validations without gain that stop the run; 0 never.", default=f"0 with one-cycle, else {PATIENCE}"),
 ]
 TestEpisodes = Annotated[int, typer.Option(help="Episodes in the final test; 0 skips it.")]
 

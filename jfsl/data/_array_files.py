@@ -20,6 +20,7 @@ from jfsl.data._mapped import is_large
 from jfsl.errors import InputError, log, some
 
 _NAMES = "x", "y", "seen_classes", "group", "picture_note"
+_BYTES_AT_ONCE = 2**18
 _ZIP_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of the two fields that lie between it and a member.
 
 
@@ -49,6 +50,8 @@ def _mapped_member(path: Path, archive: zipfile.ZipFile, name: str) -> np.memmap
         short = np.lib.format.read_magic(member) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if short else np.lib.format.read_array_header_2_0
         (shape, by_columns, dtype), header = read(member), member.tell()
+        while member.read(_BYTES_AT_ONCE):  # At its end, zipfile verifies the checksum.
+            pass
     if dtype.hasobject or header + math.prod(shape) * dtype.itemsize != info.file_size:
         raise ValueError("Python objects" if dtype.hasobject else f"{name} is not as long as its shape says")
     with path.open("rb") as file:

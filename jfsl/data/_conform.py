@@ -1,11 +1,13 @@
 """Bringing examples into the form that a model expects."""
 
 import dataclasses
+import functools
+from typing import Any
 
 import numpy as np
 
 from jfsl.data._dataset import Dataset, objects
-from jfsl.data._images import natural_shape, read_images
+from jfsl.data._images import centre_of, natural_shape, read_images
 from jfsl.data._mapped import Mapped, extent, held, rowwise
 from jfsl.data._preprocessing import Preprocessing
 from jfsl.errors import InputError, some
@@ -15,13 +17,19 @@ def _takes_pixels(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and shape[2] in (1, 3)
 
 
+def _pixels(pictures: np.ndarray, shape: tuple[int, ...], like: Preprocessing | None) -> Any:
+    side = like.shorter_side if like else None
+    resize = functools.partial(centre_of, shape=shape, shorter_side=side) if side else None
+    return held(read_images(pictures, shape, resize))
+
+
 def decoded(dataset: Dataset, like: Preprocessing | None, side: int | None) -> Dataset:
     """Pictures as pixels: in a model's shape, or else of this `side`, or else in the shape that suits them."""
     if dataset.preprocessing.content != "images":
         return dataset
     shape = like.shape if like and _takes_pixels(like.shape) else natural_shape(dataset.x, side)
     form = dataclasses.replace(dataset.preprocessing, shape=shape, content="numbers", pretrained=())
-    return dataclasses.replace(dataset, x=held(read_images(dataset.x, shape)), preprocessing=form)
+    return dataclasses.replace(dataset, x=_pixels(dataset.x, shape, like), preprocessing=form)
 
 
 def as_pictures(dataset: Dataset) -> Dataset:
@@ -35,12 +43,12 @@ def as_pictures(dataset: Dataset) -> Dataset:
     return dataclasses.replace(dataset, x=objects(pictures), preprocessing=form)
 
 
-def _resized(dataset: Dataset, shape: tuple[int, ...]) -> np.ndarray:
-    """The images in `shape`, where they are pixels and can take it."""
-    x = dataset.x
+def _resized(dataset: Dataset, like: Preprocessing) -> np.ndarray:
+    """The images in the model's shape, where they are pixels and can take it."""
+    x, shape = dataset.x, like.shape
     if x.dtype != np.uint8 or x.shape[1:] == shape or not _takes_pixels(shape) or x.shape[3] > 4:
         return x
-    return held(read_images(x, shape))
+    return _pixels(x, shape, like)
 
 
 def _rescaled(x: np.ndarray, dataset: Dataset, like: Preprocessing) -> np.ndarray:
@@ -60,7 +68,7 @@ def _rescaled(x: np.ndarray, dataset: Dataset, like: Preprocessing) -> np.ndarra
 
 
 def _conform_numbers(dataset: Dataset, like: Preprocessing) -> Dataset:
-    x, own = _resized(dataset, like.shape), dataset.preprocessing
+    x, own = _resized(dataset, like), dataset.preprocessing
     if (own.cells or own.units) and (own.cells, own.units, own.columns) != (like.cells, like.units, like.columns):
         raise InputError(f"{dataset.source} was standardised for another model. Give this one the file itself.")
     if like.columns and own.columns and like.columns != own.columns:

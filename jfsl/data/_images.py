@@ -50,6 +50,15 @@ def painted(picture: Picture) -> UInt8[np.ndarray, "h w"]:
         return np.asarray(_plain(image, 1))
 
 
+def centre_of(image: Image.Image, shape: Shape, shorter_side: int) -> Image.Image:
+    """What torchvision's Resize and CenterCrop give, in one step, so that a long strip is never scaled whole."""
+    kept = np.array([shape[1], shape[0]])
+    scaled = shorter_side * np.array(image.size) // min(image.size)
+    corner = np.round((scaled - kept) / 2)
+    box = np.array([corner, corner + kept]) * image.size / scaled
+    return image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR, tuple(box.ravel().tolist()))
+
+
 def read_images(
     pictures: Sequence[Picture] | np.ndarray, shape: Shape, resize: Callable[[Image.Image], Image.Image] | None = None
 ) -> UInt8[np.ndarray, "n h w c"]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jfsl.data._folder import listing
 from jfsl.data._labels import label_text
-from jfsl.errors import InputError, log, some
+from jfsl.errors import InputError, some
 from jfsl.source import Source
 
 _ROWS_TO_TELL = 20
@@ -82,7 +82,16 @@ def _layout(
 
 
 def _own_paths(folder: Path, entries: Sequence[Entry]) -> list[Path]:
-    return [folder / name if os.path.isfile(folder / name) else Path(name).expanduser() for _, name, _ in entries]
+    """As jfsl writes them: they may also start from the working folder, or from the root."""
+    paths = (folder / name if os.path.isfile(folder / name) else Path(name).expanduser() for _, name, _ in entries)
+    return [Path(os.path.abspath(path)) if ".." in path.parts else path for path in paths]
+
+
+def _leads_out(table: Path, folder: Path, entry: Entry) -> InputError:
+    return InputError(
+        f"{table}, row {entry.row}: {entry.name!r} leads out of the folder {folder}, which a table may not. "
+        f"Move the table, or {_REMEDY}."
+    )
 
 
 def check_once(place: object, paths: Sequence[Path], rows: Sequence[str]) -> None:
@@ -94,7 +103,7 @@ def check_once(place: object, paths: Sequence[Path], rows: Sequence[str]) -> Non
 
 
 def listed_files(source: Source, column: str, entries: Sequence[Entry], queries: bool) -> list[Path]:
-    """Each row's file. A data frame's paths are the caller's own, and so is the column `input` that jfsl writes."""
+    """Each row's file. A data frame's paths are the caller's own, and may lead anywhere."""
     table, given = Path(source.location), Path(source.image_folder).expanduser() if source.image_folder else None
     if source.image_folder is not None and not (given and given.is_dir()):
         raise InputError(f"--image-folder {source.image_folder} is not a folder.")
@@ -102,17 +111,15 @@ def listed_files(source: Source, column: str, entries: Sequence[Entry], queries:
     within = _within(roots)
     if column == "input" or not (is_file or given):
         paths = _own_paths(roots[0], entries)
-        if is_file and (outside := [path for path in paths if not within(str(path))]):
-            log.warning(f"{table}: the column 'input' leads out of its folder, to {some(outside, 2)}.")
+        for entry, own in zip(entries, paths, strict=True):
+            if is_file and not (within(str(own)) or within(os.path.realpath(own))):
+                raise _leads_out(table, roots[0], entry)
         return paths
     find = _finder(within)
     layout = _layout(table, roots, entries, find)
     wanted = [layout.path(entry) for entry in entries]
     if stray := next((entry for entry, path in zip(entries, wanted, strict=True) if not within(path)), None):
-        raise InputError(
-            f"{table}, row {stray.row}: {stray.name!r} leads out of the folder {roots[0]}, which a table may not. "
-            f"Move the table, or {_REMEDY}."
-        )
+        raise _leads_out(table, roots[0], stray)
     found = list(map(find, wanted))
     if missing := [i for i, path in enumerate(found) if path is None]:
         rest = f" Of its {len(found):,} images, {len(missing):,} are missing." * (len(missing) > 1)

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jfsl.errors import InputError
-from jfsl.files import cache_folder
+from jfsl.files import NO_ROOM, cache_folder
 
 _MEGABYTES = 1024
 _VALUES_PER_BLOCK = 2**20
@@ -154,10 +154,20 @@ def room_for_pixels(shape: tuple[int, ...]) -> np.ndarray:
     if not is_large(size := math.prod(shape)):
         return np.empty(shape, np.uint8)
     (folder := cache_folder()).mkdir(parents=True, exist_ok=True)
-    if size > (free := shutil.disk_usage(folder).free):
-        raise InputError(
-            f"{shape[0]:,} images of {shape[2]}x{shape[1]} pixels take {size / 2**20:,.0f} MB, but {folder} has "
-            f"{free / 2**20:,.0f} MB free. Lower --image-size, or set JFSL_CACHE to a folder on a larger disk."
-        )
-    with tempfile.TemporaryFile(dir=folder) as file:  # The map keeps it alive, and it has no name to leave behind.
-        return np.memmap(file, np.uint8, "w+", shape=shape)
+    no_room = InputError(
+        f"{shape[0]:,} images of {shape[2]}x{shape[1]} pixels take {size / 2**20:,.0f} MB, and {folder} has no room "
+        "for them. Lower --image-size, or set JFSL_CACHE to a folder on a larger disk."
+    )
+    if size > shutil.disk_usage(folder).free:
+        raise no_room
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:  # The map keeps it alive, and it has no name to leave behind.
+            # All of it is written now. If the disk filled up under a map with holes, the system would end the process.
+            for first in range(0, size, _VALUES_PER_BLOCK):
+                file.write(bytes(min(_VALUES_PER_BLOCK, size - first)))
+            file.flush()
+            return np.memmap(file, np.uint8, "r+", shape=shape)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise no_room from None
+        raise

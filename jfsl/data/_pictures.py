@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import struct
 import threading
 from collections.abc import Iterator
@@ -57,14 +58,19 @@ def _own_limit() -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS = _earlier_limits.pop()
 
 
+@functools.cache
+def _register_heif() -> None:
+    """For a file of any name, since some transfers call a phone's HEIC photo .jpg."""
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+
+
 @contextlib.contextmanager
 def _file(path: Path) -> Iterator[Image.Image]:
     if path.suffix.lower() in RAW_SUFFIXES:  # Pillow would take it for a TIFF, and read its thumbnail.
         raise ValueError("it is a camera's raw file")
-    if path.suffix.lower() in _HEIF_SUFFIXES:
-        import pillow_heif
-
-        pillow_heif.register_heif_opener()
+    _register_heif()
     with Image.open(path) as image:
         if image.format == "EPS":  # To decode it, Pillow would run it through Ghostscript.
             raise ValueError("it is a PostScript program")

@@ -86,6 +86,7 @@ class Preprocessing:
         cells: before that, how cells are normalised.
         task: "classification", "multi-label", or "regression" of the `target_columns`.
         crop: images are cropped to boxes. False where the user has asked for whole ones, and None if nothing was said.
+        shorter_side: images are not stretched to the shape: their shorter side is scaled to this, and the centre kept.
     """
 
     shape: tuple[int, ...]
@@ -109,6 +110,7 @@ class Preprocessing:
     target_columns: tuple[str, ...] | None = None
     single_label: bool = False
     crop: bool | None = None
+    shorter_side: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))
@@ -139,7 +141,7 @@ class Preprocessing:
         if self.content == "images":
             size = "the encoder's size" if self.pretrained else "their own size"
         elif self.pixels or self.shape[2:] in ((1,), (3,)):
-            size = f"{self.shape[1]}x{self.shape[0]}"
+            size = "the centre at " * bool(self.shorter_side) + f"{self.shape[1]}x{self.shape[0]}"
         else:
             return None
         return f"{size}, {'cropped to boxes' if self.crop else 'whole images'}"

@@ -180,7 +180,9 @@ def read_anndata(data: Any, source: Source, reading: Reading) -> Dataset:
     return with_targets(with_origins(dataset, contents.obs, source, like), contents.obs, source, reading)
 
 
-def write_annotated(original: Path, copy: Path, inputs: Sequence[str], columns: Mapping[str, Sequence[Any]]) -> None:
+def write_annotated(
+    original: Path, copy: Path, inputs: Sequence[str], columns: Mapping[str, Sequence[Any]], *, overwrite: bool = False
+) -> None:
     """A copy of the file whose `obs` has these columns for the cells in `inputs`, in place of any that jfsl wrote."""
 
     def fill(target: BinaryIO) -> None:
@@ -202,4 +204,4 @@ def write_annotated(original: Path, copy: Path, inputs: Sequence[str], columns: 
             group.attrs["column-order"] = [*order, *frame.columns]
 
     copy.parent.mkdir(parents=True, exist_ok=True)
-    write_whole({copy: fill})
+    write_whole({copy: fill}, overwrite=overwrite)

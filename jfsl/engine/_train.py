@@ -80,7 +80,7 @@ def _validate(learner: Learner, recipe: Recipe, val: Examples, progress: Progres
         progress = progress._replace(best=weights)
     if progress.step == recipe.steps:
         return progress._replace(ended="finished")
-    return progress._replace(ended="stopped early" if 0 < recipe.patience <= since_best else None)
+    return progress._replace(ended="stopped early" if recipe.patience and recipe.patience <= since_best else None)
 
 
 def train(

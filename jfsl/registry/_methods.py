@@ -31,6 +31,7 @@ class Method:
     # Its parameter that has a row for each training class. `train` then sets the option `classes` to their number.
     class_rows: str | None = None
     encoder: str | None = None  # what `train` gives it by default, if that does not depend on the data
+    beside: str | None = None  # the plain method that it must beat, which evaluations add on the same features
 
     @property
     def tasks(self) -> tuple[str, ...]:
@@ -127,7 +128,11 @@ METHODS = {
         adjustable=("test_steps",),
     ),
     "induction": Method(
-        "jfsl.heads:induction", "routing, and a neural tensor layer", ("iterations", "slices"), trained_with=True
+        "jfsl.heads:induction",
+        "routing, and a neural tensor layer",
+        ("iterations", "slices"),
+        trained_with=True,
+        beside="protonet",
     ),
     "dr-proto": Method(
         "jfsl.heads:dr_proto",
@@ -135,6 +140,7 @@ METHODS = {
         _ROUTING,
         adjustable=("iterations",),
         for_labels="jfsl.heads:label_routing",
+        beside="protonet",
     ),
     "signatures": Method(
         "jfsl.heads:signatures",

@@ -20,6 +20,7 @@ class Origin:
     std: tuple[float, ...] | None = None
     image_size: int = 84
     average: bool = True
+    shorter_side: int | None = None  # It scales images to this, and crops their centre.
 
 
 NGRAMS = "ngrams"
@@ -59,6 +60,6 @@ _MINI_IMAGENET = (
 ORIGINS = {
     "metaoptnet": Origin(*_MINI_IMAGENET, average=False),
     "rfs": Origin(*_MINI_IMAGENET),
-    "feat": Origin(*_MINI_IMAGENET),
+    "feat": Origin(*_MINI_IMAGENET, shorter_side=92),
     "meta-baseline": Origin((0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 80),
 }

@@ -72,7 +72,7 @@ def _flat(value: Any) -> Any:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Evaluation(Tabular):
-    """The results of the methods asked for, in order, then the raw-input baseline if an encoder ran."""
+    """The results of the methods asked for, in order; `protonet` beside routing; and the baseline if an encoder ran."""
 
     results: tuple[Result, ...]
     data: str

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from jfsl.files import write_whole
+from jfsl.files import without_home, write_whole
 from jfsl.results._tables import Table
 from jfsl.text import shown
 
@@ -19,7 +19,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def text(value: str, most: int = 200) -> str:
-    return html.escape(shown(value, most))
+    return html.escape(shown(without_home(value), most))
 
 
 def named(name: str, most: int = 60) -> str:
@@ -56,7 +56,7 @@ def folded(summary: str, content: str, opened: bool = False) -> str:
 
 def tabled(table: Table) -> str:
     """A `Table` escapes its own text. Its figures stay on one line with their intervals."""
-    return box("scroll", [table.html().replace(" ±", "&nbsp;±").replace("± ", "±&nbsp;")])
+    return box("scroll", [without_home(table.html()).replace(" ±", "&nbsp;±").replace("± ", "±&nbsp;")])
 
 
 def provenance(command: str) -> str:
@@ -74,10 +74,12 @@ def provenance(command: str) -> str:
     }
     lines = "".join(f"<p><b>{name}:</b> {text(value)}</p>" for name, value in facts.items())
     gaps = note("A word in capitals stands for a folder of your choice, or for something that was given in Python.")
-    return f"<pre>{html.escape(command)}</pre>{gaps * bool(re.search(r'[ =][A-Z_]{3,}( |$)', command))}{lines}"
+    return f"<pre>{html.escape(without_home(command))}</pre>{gaps * bool(re.search(r'[ =][A-Z_]{3,}( |$)', command))}{lines}"
 
 
-def write_html(path: Path, title: str, top: Sequence[str], sections: Mapping[str, str], style: str = "") -> None:
+def write_html(
+    path: Path, title: str, top: Sequence[str], sections: Mapping[str, str], style: str, overwrite: bool
+) -> None:
     """`title` and the sections' names are plain text. Empty sections are left out."""
     kept = [(re.sub(r"\W+", "-", name.lower()), text(name), content) for name, content in sections.items() if content]
     sheet = importlib.resources.files("jfsl.results").joinpath("style.css").read_text("utf-8")
@@ -93,4 +95,4 @@ def write_html(path: Path, title: str, top: Sequence[str], sections: Mapping[str
     ]
     page = "\n".join(lines).encode(errors="replace")
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole({path: lambda file: file.write(page)})
+    write_whole({path: lambda file: file.write(page)}, overwrite=overwrite)

@@ -28,7 +28,7 @@ class Result:
     Attributes:
         name: unique in its evaluation.
         values: each episode's metrics.
-        classes: the classes of the first 100,000 episodes, as numbers, or -1.
+        classes: the classes of the first 100,000 episodes, as numbers, or -1. Rotated copies share a number.
         seeds: for a model that was trained from several seeds, each one's first metric. `values` are their means.
         trials: what a sweep tried, the chosen one first.
         trace, vectors: only with a report: the first episodes whole, and the features of the scored examples.

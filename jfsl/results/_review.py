@@ -40,6 +40,7 @@ def suspects(
 class Review(InBlocks):
     """`accuracy` is over the `held_out` examples, which are those of classes with two or more. With none, it is None.
 
+    It is None too if the examples `chose_concepts`, since none of them is then truly held out.
     `baseline` is that of the nearest other example, and `named` counts the classes whose names count as evidence.
     """
 
@@ -53,6 +54,7 @@ class Review(InBlocks):
     baseline: float | None = None
     confused: Sequence[dict[str, Any]] = ()
     suspects: Sequence[dict[str, Any]] = ()
+    chose_concepts: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """What `jfsl fit --json` prints."""
@@ -66,10 +68,12 @@ class Review(InBlocks):
         names = f", and {self.named:,} class names" if self.named else ""
         title = f"{self.method} on {self.encoder}: {self.examples:,} examples of {self.classes:,} classes{names}"
         blocks: list[Block] = [title]
-        if self.accuracy is None:
+        if self.accuracy is None and not self.chose_concepts:
             return [title, "No class has two examples, so there is no leave-one-out accuracy."]
         blocks.append(
-            f"Leave-one-out accuracy: {self.accuracy:.1%} of {self.held_out:,} examples "
+            "These examples chose the concepts, so they cannot measure the accuracy. Use `jfsl evaluate` on others."
+            if self.chose_concepts
+            else f"Leave-one-out accuracy: {self.accuracy:.1%} of {self.held_out:,} examples "
             f"(the nearest example alone: {self.baseline:.1%})"
         )
         if self.confused:

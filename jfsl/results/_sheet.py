@@ -72,8 +72,8 @@ class Sheet:
         self.write(text, for_spreadsheets=True)
         text.detach()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """As a CSV file for spreadsheets."""
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """As a CSV file for spreadsheets. `overwrite` replaces one that exists."""
         path = Path(path).expanduser()
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole({path: self.fill})
+        write_whole({path: self.fill}, overwrite=overwrite)

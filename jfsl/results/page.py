@@ -120,6 +120,8 @@ def write_page(
     command: str,
     pictures: Mapping[str, Any] | None = None,
     cloud: Cloud | None = None,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Write the page.
 
@@ -144,4 +146,4 @@ def write_page(
     if found and _has_places(found):
         sections["Images by their distance to a concept's prototype"] = "".join(_strips(found, explanations.rank))
     sections |= {"Queries": note(" ".join(about)) + box("cards", cards), "Reproduce it": provenance(command)}
-    write_html(path, "Explanations", [note(f"Answers of {text(classifier)}.")], sections, gallery.style)
+    write_html(path, "Explanations", [note(f"Answers of {text(classifier)}.")], sections, gallery.style, overwrite)

@@ -12,11 +12,8 @@ from jfsl import engine, registry
 from jfsl.data import Preprocessing, Splits
 from jfsl.errors import InputError, check_choice
 from jfsl.plugins import CUSTOM
-from jfsl.recipe import Recipe
+from jfsl.recipe import VAL_EPISODES_WITHOUT_CACHE, Recipe
 from jfsl.spec import Spec
-
-# A head that owns its encoder encodes every episode anew, so its validation is kept shorter.
-_VAL_EPISODES_WITHOUT_CACHE = 40
 
 
 def recipe_from(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> Recipe:
@@ -31,7 +28,7 @@ def recipe_from(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> Rec
 
 def usual_settings(spec: Spec) -> dict[str, Any]:
     """The method's own defaults, and over them its encoder's."""
-    shorter = {"val_episodes": _VAL_EPISODES_WITHOUT_CACHE} if spec.wraps_encoder else {}
+    shorter = {"val_episodes": VAL_EPISODES_WITHOUT_CACHE} if spec.wraps_encoder else {}
     return {**spec.entry.settings, **spec.encoder_entry.settings, **shorter}
 
 

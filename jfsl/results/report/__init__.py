@@ -27,7 +27,13 @@ _TRANSDUCTIVE = (
 
 
 def write_report(
-    path: Path, outcome: Evaluation | Sweep, dataset: Dataset, models: Sequence[Any], command: str
+    path: Path,
+    outcome: Evaluation | Sweep,
+    dataset: Dataset,
+    models: Sequence[Any],
+    command: str,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Write the page.
 
@@ -61,4 +67,4 @@ def write_report(
     }
     task = f"{LABELS} {CLASSES}" if first.task == LABELS else first.task
     title = f"Few-shot {task} on {shown(Path(first.data).name or first.data, 60)}"
-    write_html(path, title, top, sections, gallery.style)
+    write_html(path, title, top, sections, gallery.style, overwrite)
