@@ -227,9 +227,10 @@ class Fitted:
             "reject": self.reject,
             **{name: getattr(self, name) for name in _LISTS},
             "sharpness": self.sharpness,
-            "review": self.review.to_dict(),
+            "review": without_home(self.review.to_dict()),
             "rejection": self.rejection._asdict(),
-            "examples": {name: getattr(self.examples, name) for name in Labelled._fields[1:]},
+            "examples": {name: getattr(self.examples, name) for name in Labelled._fields[1:]}
+            | {"inputs": without_home(list(self.examples.inputs))},
         }
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -247,6 +248,8 @@ class Fitted:
         own = {name: array for name, array in arrays.items() if not name.startswith(f"{KIND}/")}
         pipeline = Pipeline(spec, store.fill_weights(spec.learner, template(form), form.outputs(2), own, folder), form)
         lists = [tuple(description["examples"][name]) for name in Labelled._fields[1:]]
+        if form.pixels:  # Reports show these files.
+            lists[1] = tuple(map(os.path.expanduser, lists[1]))
         side = Side(pipeline.blank(len(classes)), np.ones(len(classes), bool))  # type: ignore[arg-type]
         features = pipeline.blank(len(lists[0]))
         if isinstance(features, Words):

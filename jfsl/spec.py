@@ -9,6 +9,7 @@ from jfsl import registry
 from jfsl.encoders import Encoder, identity
 from jfsl.engine import Learner
 from jfsl.errors import InputError
+from jfsl.files import without_home
 from jfsl.heads import Head, paired, thresholded
 from jfsl.options import Options, check_options, complete, part_of
 from jfsl.plugins import CUSTOM, Factory, encoder_entry, method_entry
@@ -142,7 +143,7 @@ class Spec:
 
     def to_json(self) -> dict[str, Any]:
         options = {name: FUNCTION if callable(value) else value for name, value in self.all_options.items()}
-        return {"method": self.method_name, "encoder": self.encoder_name, "options": options}
+        return without_home({"method": self.method_name, "encoder": self.encoder_name}) | {"options": options}
 
 
 def _name(part: str | Head | Encoder) -> str:

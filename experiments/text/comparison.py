@@ -31,10 +31,11 @@ def main() -> None:
         methods, columns = METHODS | CHANGES[name], []
         for shot in (1, 5):
             models = [runs.trained(name, title, entry, shot, given) for title, entry in methods.items()]
-            *results, raw = runs.scored(name, shot, given, model=models).results
+            # Plain prototypes on induction's features come after the models, and are not in this table.
+            *results, _, raw = runs.scored(name, shot, given, model=models).results
             plain = runs.scored(name, shot, given, encoder="idf", method="nearest").results[0]
             columns.append(
-                {"nearest (n-grams)": raw, "nearest (idf)": plain} | dict(zip(methods, results, strict=False))
+                {"nearest (n-grams)": raw, "nearest (idf)": plain} | dict(zip(methods, results, strict=True))
             )
         rows = [
             [title, *(cell for c in columns for cell in (runs.accuracy(c[title]), runs.macro(c[title])))]

@@ -7,7 +7,7 @@ from jfsl.data._conform import as_pictures
 from jfsl.data._dataset import SEPARATOR, WHOLE, Dataset, objects, ranks_within
 from jfsl.data._download import data_folder
 from jfsl.data._genes import match_lists, without_empty
-from jfsl.data._images import picture_bytes, read_images
+from jfsl.data._images import centre_box, picture_bytes, read_images
 from jfsl.data._labels import label_text
 from jfsl.data._language import language, spans_of_words
 from jfsl.data._load import Data, load_data
@@ -48,6 +48,7 @@ __all__ = [
     "are_masks",
     "as_pictures",
     "blocks",
+    "centre_box",
     "check_wording",
     "class_texts",
     "column_moments",

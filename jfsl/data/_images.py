@@ -50,13 +50,20 @@ def painted(picture: Picture) -> UInt8[np.ndarray, "h w"]:
         return np.asarray(_plain(image, 1))
 
 
+def centre_box(
+    size: tuple[int, int], shape: Shape, shorter_side: int, margin: Callable[[int], int]
+) -> tuple[float, float, float, float]:
+    """The part that fills `shape` once the shorter side is scaled. Of any spare pixels, `margin` lie before it."""
+    width, height = (int(side * shorter_side / min(size)) for side in size)
+    left, top = margin(width - shape[1]), margin(height - shape[0])
+    x, y = size[0] / width, size[1] / height
+    return left * x, top * y, (left + shape[1]) * x, (top + shape[0]) * y
+
+
 def centre_of(image: Image.Image, shape: Shape, shorter_side: int) -> Image.Image:
-    """What torchvision's Resize and CenterCrop give, in one step, so that a long strip is never scaled whole."""
-    kept = np.array([shape[1], shape[0]])
-    scaled = shorter_side * np.array(image.size) // min(image.size)
-    corner = np.round((scaled - kept) / 2)
-    box = np.array([corner, corner + kept]) * image.size / scaled
-    return image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR, tuple(box.ravel().tolist()))
+    """As torchvision's Resize and then CenterCrop."""
+    box = centre_box(image.size, shape, shorter_side, lambda spare: round(spare / 2))
+    return image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR, box)
 
 
 def read_images(

@@ -23,6 +23,7 @@ from jfsl.data import (
     vector_width,
 )
 from jfsl.errors import InputError, check_choice, log
+from jfsl.files import without_home
 from jfsl.plugins import check_spelling, is_plugin
 from jfsl.pretrained._load import load
 
@@ -70,7 +71,7 @@ def stage_for(name: str, dataset: Dataset, precision: str, entities: bool = Fals
     takes, content = model.takes if model else "texts", dataset.preprocessing.content
     if takes != content:
         raise InputError(f"The encoder {name} takes {takes}, but {dataset.source} holds {content}.")
-    return Stage(model.name, model.revision, model.width, entities) if model else NGRAMS
+    return Stage(without_home(model.name), model.revision, model.width, entities) if model else NGRAMS
 
 
 def _kind(dataset: Dataset, more: Sequence[str]) -> str:
@@ -87,7 +88,7 @@ def vector_source(name: str | None, dataset: Dataset, precision: str, more: Sequ
             f"Word vectors are distilled from {registry.PRETRAINED[name].name}. --encoder names another source."
         )
     if is_vector_file(name):
-        return Stage(name, FROM_FILE, vector_width(Path(name).expanduser()))
+        return Stage(without_home(name), FROM_FILE, vector_width(Path(name).expanduser()))
     return stage_for(name, dataset, precision)
 
 

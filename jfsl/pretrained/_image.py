@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, UInt8
 from PIL import Image
 
 from jfsl import engine
-from jfsl.data import picture_bytes, read_images
+from jfsl.data import centre_box, picture_bytes, read_images
 from jfsl.pretrained._base import Examples, Pretrained
 from jfsl.pretrained._weights import Params
 
@@ -37,10 +37,7 @@ class ImageModel(Pretrained):
 
     def box(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
         """What the model sees of an image of this size: the centre, once the shorter side is scaled to the model's."""
-        width, height = (int(side * self.shortest / min(size)) for side in size)
-        left, top = self._margin(width - self.crop[1]), self._margin(height - self.crop[0])
-        x, y = size[0] / width, size[1] / height
-        return left * x, top * y, (left + self.crop[1]) * x, (top + self.crop[0]) * y
+        return centre_box(size, self.crop, self.shortest, self._margin)
 
     def _resize(self, image: Image.Image) -> Image.Image:
         return image.resize(self.crop[::-1], self.filter, self.box(image.size))

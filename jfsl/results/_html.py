@@ -74,7 +74,8 @@ def provenance(command: str) -> str:
     }
     lines = "".join(f"<p><b>{name}:</b> {text(value)}</p>" for name, value in facts.items())
     gaps = note("A word in capitals stands for a folder of your choice, or for something that was given in Python.")
-    return f"<pre>{html.escape(without_home(command))}</pre>{gaps * bool(re.search(r'[ =][A-Z_]{3,}( |$)', command))}{lines}"
+    gaps *= bool(re.search(r"[ =][A-Z_]{3,}( |$)", command))
+    return f"<pre>{html.escape(without_home(command))}</pre>{gaps}{lines}"
 
 
 def write_html(

@@ -1,16 +1,17 @@
 """ResNet-12 from a PyTorch state dict, against the same network in NumPy and in PyTorch."""
 
+import functools
 import json
 import pickle
 
 import numpy as np
 import pytest
 import safetensors.numpy
+from PIL import Image
 from typer.testing import CliRunner
 
 import jfsl
 from jfsl import InputError
-from jfsl.api.convert import convert
 from jfsl.cli.main import app
 from tests import oracles, tiny
 from tests.pretrained.make_references import REFERENCES
@@ -18,6 +19,7 @@ from tests.samples import assert_close, assert_identical
 
 SIZES = {"way": 2, "shot": 2, "query": 2, "progress": False}
 EXACT = {"encoder.precision": "float32"}  # also on an accelerator
+convert = functools.partial(jfsl.convert, seen="none")
 
 
 def last_map(state, image):
@@ -67,6 +69,18 @@ def test_every_layout_gives_the_same_model_without_the_head(weights, tmp_path, b
     other = tiny.resnet12(tmp_path / "other.safetensors", block, more={"classifier.weight": (64, 20)})
     assert_identical(convert(other, origin=" RFS").weights, convert(weights, origin="rfs").weights)
     assert "no part of the encoder: 'classifier.weight'" in caplog.text
+
+
+def test_feats_weights_meet_the_centre_of_an_image_that_is_scaled_to_92(weights, tmp_path):
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (120, 163, 3), np.uint8))
+    image.save(tmp_path / "a.png")
+    convert(weights, tmp_path / "model", origin="feat")
+    model = jfsl.load(tmp_path / "model")
+    expected = np.asarray(image.resize((124, 92), Image.Resampling.BILINEAR), int)[4:88, 20:104]
+    for data in (tmp_path / "a.png", np.asarray(image)[None]):
+        dataset = jfsl.load_data(data, like=model.preprocessing, queries=True)
+        assert abs(jfsl.load_data(dataset, like=model.preprocessing, queries=True).x[0] - expected).max() <= 1
+    assert not model.seen and dataset.preprocessing.picture_note == "the centre at 84x84, whole images"
 
 
 def test_one_of_two_networks_is_taken_by_its_prefix_in_any_precision(weights):
@@ -131,6 +145,7 @@ def test_another_network_is_refused_by_name(weights, tmp_path, change, message):
         ({"std": 0}, "std cannot be 0"),
         ({"std": [0.2, 0.2]}, "each of the weights' 3 colours"),
         ({"image_size": 8}, "at least 16x16"),
+        ({"seen": None}, "--seen FILE, one a line, or give --seen none"),
         ({"seen": "absent.txt"}, "Cannot read absent.txt"),
     ],
 )

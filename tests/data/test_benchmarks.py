@@ -177,9 +177,15 @@ def test_two_folders_with_the_same_names_need_a_choice(mini):
     assert len(load_data(Source(mini, image_folder=mini / "small"))) == 60
 
 
-def test_a_sheet_that_jfsl_wrote_keeps_its_paths_and_says_where_they_lead(mini, image_folder, caplog):
-    assert len(load_data(write_csv(mini / "picks.csv", input=[image_folder / "class0/0.png"], label=["a"]))) == 1
-    assert "leads out of its folder" in caplog.text
+def test_a_sheet_that_jfsl_wrote_leads_out_of_its_folder_only_where_it_is_told_to(image_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sheets").mkdir()
+    for name in (image_folder / "class0/0.png", "images/class0/0.png", "sheets/../images/class0/0.png"):
+        assert len(load_data(write_csv(tmp_path / "picks.csv", input=[name], label=["a"]))) == 1
+        apart = write_csv(tmp_path / "sheets/picks.csv", input=[name], label=["a"])
+        with pytest.raises(InputError, match=r"row 2: .* leads out of the folder .*--image-folder"):
+            load_data(apart)
+        assert len(load_data(Source(apart, image_folder="images"))) == 1
 
 
 def test_training_and_evaluation_follow_the_split(mini):

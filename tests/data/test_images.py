@@ -1,4 +1,6 @@
 import dataclasses
+import subprocess
+import sys
 
 import numpy as np
 import pillow_heif
@@ -125,3 +127,9 @@ def test_pillows_own_limit_neither_applies_nor_changes(tmp_path, monkeypatch):
         Image.effect_noise((200, 200), 50).save(tmp_path / f"{i}.{'tif' if i % 2 else 'png'}")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
     assert len(load_data(tmp_path, queries=True)) == 24 and Image.MAX_IMAGE_PIXELS == 1000
+
+
+def test_a_heic_photo_named_jpg_is_read_in_a_process_that_has_met_no_other(tmp_path):
+    pillow_heif.from_pillow(Image.fromarray(GREY).convert("RGB")).save(tmp_path / "a.jpg", quality=-1)
+    code = "import sys, jfsl.data; print(jfsl.data.load_data(sys.argv[1], queries=True).x.shape[1:3])"
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.jpg"], text=True) == f"{GREY.shape}\n"

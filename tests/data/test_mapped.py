@@ -9,6 +9,7 @@ import pytest
 import jfsl
 from jfsl import InputError, Source, load_data
 from jfsl.data import Mapped, _mapped, as_pictures, column_moments, names_of, read_images
+from tests.faults.machine import full_disk
 from tests.samples import vectors
 
 RNG = np.random.default_rng(0)
@@ -147,3 +148,23 @@ def test_bad_files_are_refused(saved):
         for path in (folder, archive)[: 1 + bool(content)]:
             with pytest.raises(InputError, match="is damaged"):
                 load_data(path, queries=True)
+
+
+def test_a_changed_byte_fails_a_mapped_archives_checksum(saved):
+    archive = saved(x := RNG.normal(size=(12, 2000)))[1]
+    archive.write_bytes(archive.read_bytes().replace(x[7, 3].tobytes(), bytes(8)))
+    with pytest.raises(InputError, match=r"is damaged.*CRC"):
+        load_data(archive)
+
+
+def test_room_for_pixels_is_taken_at_once(monkeypatch):
+    written, memmap = [], np.memmap
+
+    def measured(file, *arguments, **options):
+        written.append(file.tell())
+        return memmap(file, *arguments, **options)
+
+    monkeypatch.setattr(np, "memmap", measured)
+    assert _mapped.room_for_pixels((5, 30, 30, 3)).nbytes == written[0]
+    with full_disk(1000), pytest.raises(InputError, match="has no room"):
+        _mapped.room_for_pixels((5, 30, 30, 3))

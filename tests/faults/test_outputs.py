@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import jfsl
-from jfsl import InputError, store
+from jfsl import InputError, files, store
 from jfsl.files import write_whole
 from tests import tiny
 from tests.concept_samples import cells, saved
@@ -27,19 +27,39 @@ OUTPUTS = {
     "report": f"{SCORE} --report out/report.html",
     "export": f"{SCORE} --export out/export",
     "fitted": "fit table.csv --method protonet --out out/model",
-    "converted": "convert weights.safetensors --origin rfs --out out/model",
+    "converted": "convert weights.safetensors --origin rfs --seen none --out out/model",
     "cells": "predict cells.h5ad cells.h5ad --method protonet --out out/cells.h5ad",
 }
 
 
-@pytest.mark.parametrize("kind", OUTPUTS)
-def test_a_full_or_read_only_disk_is_named_and_keeps_the_earlier_output(kind, command, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def write_inputs(kind):
     x, y = vectors(4, 4)
     pd.DataFrame(x).add_prefix("f").assign(label=y).to_csv("table.csv", index=False)
     tiny.resnet12(Path("weights.safetensors"))
     if kind == "cells":
         saved(cells(3, 3), "cells.h5ad")
+
+
+@pytest.mark.parametrize("kind", [kind for kind, line in OUTPUTS.items() if not line.endswith("model")])
+def test_a_file_that_another_run_wrote_meanwhile_is_kept(kind, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_inputs(kind)
+    arguments, locked = OUTPUTS[kind].split(), files._locked
+    theirs = Path(arguments[-1], "results.csv" * (kind == "export"))
+
+    def after_another_run(*places):
+        theirs.write_bytes(b"theirs")
+        return locked(*places)
+
+    monkeypatch.setattr(files, "_locked", after_another_run)
+    assert f"{theirs} exists" in command(*arguments)
+    assert list(contents(tmp_path / "out").values()) == [b"theirs"]
+
+
+@pytest.mark.parametrize("kind", OUTPUTS)
+def test_a_full_or_read_only_disk_is_named_and_keeps_the_earlier_output(kind, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_inputs(kind)
     arguments = *OUTPUTS[kind].split(), "--overwrite"
     assert not command(*arguments)
     before = contents(tmp_path / "out")
@@ -68,7 +88,7 @@ def test_an_error_about_another_file_keeps_its_name(tmp_path):
 
 
 def write_until(number, path):
-    write_whole({path: lambda file: (file.write(b"half"), file.flush(), signal.raise_signal(number))})
+    write_whole({path: lambda file: (file.write(b"half"), file.flush(), signal.raise_signal(number))}, overwrite=True)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
@@ -76,7 +96,7 @@ def test_what_a_stopped_write_leaves_goes_at_once_or_with_the_next(number, tmp_p
     (path := tmp_path / "features.npz").write_bytes(b"old")
     assert status(start(write_until, number, path)) == -number
     assert path.read_bytes() == b"old" and (b"half" in contents(tmp_path).values()) == (number == signal.SIGKILL)
-    write_whole({path: lambda file: file.write(b"new")})
+    write_whole({path: lambda file: file.write(b"new")}, overwrite=True)
     assert contents(tmp_path) == {"features.npz": b"new"}
 
 

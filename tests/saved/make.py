@@ -147,7 +147,9 @@ def photos():
     jfsl.fit("support.npz", "fitted", encoder=IMAGE_MODEL, **EXACT)
     jfsl.fit("support.npz", "landmarks", encoder=IMAGE_MODEL, concepts="discover:2", **EXACT)
     weights = tiny.resnet12(Path("data.safetensors"), widths=(1, 2, 4, 8))
-    jfsl.convert(weights, "converted", mean=0.5, std=0.25, image_size=16, options={"encoder.precision": "float32"})
+    jfsl.convert(
+        weights, "converted", mean=0.5, std=0.25, image_size=16, seen="none", options={"encoder.precision": "float32"}
+    )
 
 
 def cells():
