@@ -17,6 +17,7 @@ from jfsl.data import SEPARATOR, Dataset, Preprocessing, names_of, origin
 from jfsl.encoders import idf
 from jfsl.episodes import Side, Support, Words
 from jfsl.errors import InputError
+from jfsl.files import without_home
 from jfsl.pipeline import Pipeline, stacked, template
 from jfsl.registry import CLASSES, LABELS, VALUES, ZERO_SHOT
 from jfsl.results import Card, Review

@@ -63,7 +63,7 @@ def test_an_interrupted_run_remembers_its_encoding(tmp_path):
     assert jfsl.train(table, tmp_path / "a", resume=True, test_episodes=0).model.training["ended"] == "finished"
 
 
-def test_a_classifier_of_photos_names_no_home_folder_and_still_shows_them(home, image_folder, tiny_models):
+def test_a_classifier_of_photos_names_no_home_folder_and_still_finds_them(home, image_folder, tiny_models):
     encoder = shutil.copytree(tiny_models["dinov2"], home / "encoder")
     fitted = jfsl.fit(image_folder, home / "a", encoder=str(encoder), method="nearest", shot=2, progress=False)
     assert jfsl.load(home / "a").examples.inputs == fitted.examples.inputs
@@ -80,7 +80,7 @@ def test_rotated_copies_do_not_narrow_the_class_interval():
         for word in ("rot", "other")
     )
     assert rotated.accuracy == apart.accuracy
-    assert np.array_equal(rotated.classes, apart.classes // 4 * 4) and rotated.class_ci95 != apart.class_ci95
+    assert np.array_equal(rotated.classes, apart.classes // 4 * 4) and rotated.class_ci95 > apart.class_ci95
 
 
 def test_only_a_one_cycle_run_never_stops_early_by_default():
@@ -96,7 +96,7 @@ def test_own_photos_get_the_pretrained_encoder_and_pixels_stay_pixels(image_fold
     pixels = jfsl.load_data(image_folder)
     for data in (Source(image_folder, image_size=16), pixels, (pixels.x, pixels.labels)):
         assert encoders(data) == ["identity"]
-    assert encoders(image_folder, encoder="identity") == ["identity"]
+    assert encoders(image_folder, encoder="identity") == ["identity"] and encoders("glyphs") == ["identity"]
 
 
 def test_examples_that_chose_the_concepts_give_no_accuracy(tmp_path):
