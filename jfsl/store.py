@@ -49,7 +49,7 @@ def _stored(leaf: Any) -> np.ndarray:
 def _restored(array: np.ndarray, like: Any) -> Any:
     """The inverse of `_stored`."""
     if _is_key(like):
-        return jax.random.wrap_key_data(array)
+        return jax.random.wrap_key_data(jnp.asarray(array))
     return array.astype(like.dtype) if like.dtype == jnp.bfloat16 else array
 
 
@@ -219,7 +219,8 @@ def read_model(folder: Path) -> Saved:
     while text != (text := (folder / DESCRIPTION).read_bytes()):
         description = _description(text, folder / DESCRIPTION)
         for name in (_NEXT, WEIGHTS):
-            if hashlib.sha256(data := _contents(folder / name)).hexdigest() == description.get("weights_sha256"):
+            data = _contents(folder / name)
+            if data and hashlib.sha256(data).hexdigest() == description.get("weights_sha256"):
                 with blaming(folder / name):
                     arrays = safetensors.numpy.load(data)
                     check_vocabulary(description, shared_of(arrays) or {})

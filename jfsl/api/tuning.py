@@ -9,11 +9,13 @@ from jaxtyping import Float, Int, PyTree
 from jfsl import engine
 from jfsl.api.subsample import at_most
 from jfsl.calibration import TYPICAL_LEAD, Rejection, fit_sharpness, lead, log_probabilities
+from jfsl.data import column_moments, ranks_within
 from jfsl.errors import InputError, log
 from jfsl.fitted import Fitted
 from jfsl.results import Review, confused_pairs, suspects
 
 _MOST_HELD_OUT = 2000  # More would sharpen neither the temperature nor the threshold noticeably.
+_LARGE, _HELD_OUT_IF_LARGE = 16_384, 1000  # Each held-out example is compared with all others.
 # The prior's deviation in the logarithm of the sharpness: with a default from the head itself, and without.
 _DOUBT, _WIDE_DOUBT = 0.3, 0.7
 
@@ -57,18 +59,23 @@ def _in_best_units(blank: Fitted) -> tuple[Fitted, Float[np.ndarray, "S N"]]:
     plain = pipeline.spec.encoder == "identity" and pipeline.preprocessing.content == "numbers"
     plain = plain and isinstance(x, np.ndarray) and not pipeline.preprocessing.units
     plain = plain and (not pipeline.weights.head or pipeline.spec.learner.head.ready)
-    spreads = x.std(0, dtype=float) if plain and x.ndim == 2 else np.ones(1)
+    centres, spreads = column_moments(x) if plain and x.ndim == 2 and len(x) else (np.zeros(1), np.ones(1))
     varying = spreads[spreads > 0]
     picky = pipeline.spec.learner.head.ready and len(spreads) > 1
     if not len(varying) or (varying.max() < 3 * varying.min() and not picky):
         return _adapted(blank)[:2]
     # A column that the support leaves constant says nothing about the classes.
-    units = np.array([x.mean(0, dtype=float), np.where(spreads > 0, spreads, np.finfo(np.float32).max)], np.float32)
+    units = np.array([centres, np.where(spreads > 0, spreads, np.finfo(np.float32).max)], np.float32)
+    trial = blank
+    if len(x) > _LARGE:  # A few examples of each class decide, so that the whole is fitted once.
+        few = np.argsort(ranks_within(blank.y), kind="stable")[: max(_HELD_OUT_IF_LARGE, 2 * len(blank.classes))]
+        trial = dataclasses.replace(blank, examples=blank.examples.take(few))
     ways = [
-        _adapted(dataclasses.replace(blank, units=way))
+        _adapted(dataclasses.replace(trial, units=way))
         for way in ((units, None) if len(spreads) < 100 else (None, units))
     ]
     best = ways[ways[1][2] < ways[0][2] - 2]
+    best = best if trial is blank else _adapted(dataclasses.replace(blank, units=best[0].units))
     if best[0].units is not None:
         log.warning("Each column is standardised by the support.")
     return best[:2]
@@ -93,7 +100,7 @@ def tuned(blank: Fitted) -> Fitted:
     review = Review(pipeline.spec.title, pipeline.encoder_name, len(y), len(fitted.classes), _names_in_use(fitted))
     if not len(judged):
         return dataclasses.replace(fitted, review=review)
-    rows = at_most(_MOST_HELD_OUT, judged)
+    rows = at_most(_HELD_OUT_IF_LARGE if len(y) > _LARGE else _MOST_HELD_OUT, judged)
     likeness = fitted.likeness(fitted.examples.take(rows).features)
     likeness[np.arange(len(rows)), rows] = -np.inf
     answers, inputs = held_out[judged].argmax(1), [fitted.examples.inputs[row] for row in judged]

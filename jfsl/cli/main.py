@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated
 
 import typer
@@ -11,7 +11,7 @@ import jfsl
 from jfsl.cli import classify, convert, research
 from jfsl.cli.startup import message_of, prepare
 
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "predict": classify.predict,
     "fit": classify.fit,
     "explain": classify.explain,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 CELL_LABEL_NAMES = ("cell_type", "celltype", "cell_ontology_class", "cell type", "cell.type")
 LABEL_NAMES = (
@@ -20,7 +21,7 @@ def find(name: str, columns: list[str]) -> str | None:
     return name if name in columns else alike[0] if len(alike) == 1 else None
 
 
-def first_among(names: Iterable[str | None], columns: Iterable[str]) -> str | None:
+def first_among(names: Iterable[str | None], columns: Iterable[Any]) -> str | None:
     """The column of the first name that has one."""
     columns = list(columns)
     return next(filter(None, (find(name, columns) for name in names if name)), None)

@@ -106,7 +106,7 @@ def _pairs(table: Any, source: Source) -> Iterator[tuple[str, str]]:
         and len(frame)
     ):
         raise InputError(f"{place}: the header seems to be row {frame.index[0]}. Remove what stands above it.")
-    others = [name for name in frame if name not in (concept, member)]
+    others = [name for name in frame.columns if name not in (concept, member)]
     if len(others) == 1 and not (concept and member) and (concept or member):
         concept, member = concept or others[0], member or others[0]
     elif bool(concept) != bool(member):

@@ -77,7 +77,8 @@ def _with_common_parts(task: Task, keys: PRNGKeyArray, index: ClassIndex) -> Cal
 
     def without_rows(key: PRNGKeyArray) -> Episode:
         support, query, targets = task.sample(key, index)
-        return Episode(support._replace(features=None, class_ids=None), query._replace(features=None), targets)
+        support = support._replace(features=None, class_ids=None)  # type: ignore[arg-type]
+        return Episode(support, query._replace(features=None), targets)
 
     try:
         common = jax.vmap(without_rows, out_axes=None)(keys)

@@ -125,6 +125,8 @@ def stage_vectors(
         vectors = ngram_vectors(examples)
     else:
         model = load(stage.name, revision=stage.revision, precision=precision, entities=stage.entities)
+        if model.width != stage.width:
+            raise InputError(f"{stage.name} gives {model.width} features, but the saved model expects {stage.width}.")
         if len(examples) != 1 or model.takes != "texts":
             return model.embed(examples, advance)
         vectors = model.embed_one(examples[0])

@@ -96,7 +96,7 @@ class TextModel(Pretrained):
         try:
             return Windows(self.snapshot.folder / TOKENIZER, self.limit, self.prompt, self.lower)
         except Exception as error:  # tokenizers raises plain exceptions.
-            raise InputError(f"{self.name}: {TOKENIZER} is damaged ({error}). Fetch the model again.") from None
+            raise self.snapshot.damaged(TOKENIZER, error) from None
 
     def _convert(self) -> Params:
         folder = self.snapshot.folder
