@@ -86,7 +86,7 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, rows, separator, e
 @given(st.lists(st.tuples(NAMES, NAMES), min_size=1, max_size=4))
 def test_a_sheet_reads_back_as_it_was(tmp_path, rows):
     texts, labels = map(list, zip(*rows, strict=True))
-    Sheet.of({"input": texts, "label": labels}, {}).save(tmp_path / "a.csv")
+    Sheet.of({"input": texts, "label": labels}, {}).save(tmp_path / "a.csv", overwrite=True)
     dataset = load_data(Source(tmp_path / "a.csv", text_columns="input"))
     assert (dataset.x.tolist(), dataset.labels.tolist()) == (texts, labels)
 
@@ -98,7 +98,9 @@ CELLS = st.text(" ,;\t\r\n\"'=+-@\uff1d07e.a花😀", min_size=1, max_size=5).fi
 @given(st.dictionaries(CELLS.map(trimmed), st.tuples(CELLS, CELLS), min_size=1, max_size=3))
 def test_carried_columns_run_no_formula_and_come_back_with_their_names(tmp_path, carried):
     carried = {name: list(cells) for name, cells in carried.items()}
-    Sheet.of({"input": ["花猫", "=1+1"], "label": ["a", "b"]}, carried).save(str(path := tmp_path / "a.csv"))
+    Sheet.of({"input": ["花猫", "=1+1"], "label": ["a", "b"]}, carried).save(
+        str(path := tmp_path / "a.csv"), overwrite=True
+    )
     assert path.read_bytes().startswith(codecs.BOM_UTF8)
     with path.open(encoding="utf-8-sig", newline="") as file:
         cells = [cell.lstrip() for row in csv.reader(file) for cell in row]

@@ -31,7 +31,7 @@ SMALL = {"way": 3, "shot": 2, "query": 3, "episodes": 20, "progress": False}
 @pytest.fixture
 def written(tmp_path):
     def write(outcome, dataset=DATA):
-        write_report(tmp_path / "new" / "page.html", outcome, dataset, [], "jfsl evaluate data")
+        write_report(tmp_path / "new" / "page.html", outcome, dataset, [], "jfsl evaluate data", overwrite=True)
         return page(tmp_path / "new" / "page.html")
 
     return write
