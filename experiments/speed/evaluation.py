@@ -86,7 +86,7 @@ def rates(folder: Path, full: bool) -> str:
                 way,
                 shot,
                 least,
-                max(4, min(int((2 if full else 0.5) / least), 4_000_000 if gpus() else 200_000)),
+                max(4, min(int((2 if full else 0.3) / least), 4_000_000 if gpus() else 300_000)),
             )
         )
     work = [(features, way, shot, count) for features, way, shot, _, count in cases]

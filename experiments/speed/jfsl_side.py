@@ -2,6 +2,7 @@
 
 import json
 import time
+import timeit
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +52,10 @@ def iterative(features: str, work: list[tuple[str, dict[str, Any], int]], episod
 
 
 def rate(features: str, way: int, shot: int, episodes: int) -> float:
-    """ProtoNet's episodes a second through `jfsl.evaluate`, once it has compiled."""
+    """ProtoNet's episodes a second through `jfsl.evaluate`, in the best of three calls. The first compiles."""
     engine.join()
-    dataset = jfsl.load_data(features)
-    for _ in range(2):
-        began = time.perf_counter()
-        jfsl.evaluate(dataset, way=way, shot=shot, episodes=episodes, progress=False)
-    return episodes / (time.perf_counter() - began)
+    dataset, settings = jfsl.load_data(features), {"way": way, "shot": shot, "episodes": episodes, "progress": False}
+    return episodes / min(timeit.repeat(lambda: jfsl.evaluate(dataset, **settings), repeat=3, number=1))
 
 
 def rates(work: list[tuple[str, int, int, int]]) -> list[dict[str, float]]:

@@ -8,6 +8,9 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+# pip compiles what it installs. Where that was turned off, each side would otherwise spend its time on that.
+INSTALLED = {"PYTHONDONTWRITEBYTECODE": ""}
+
 
 class Measured(NamedTuple):
     output: Any  # the JSON that the program printed
@@ -18,7 +21,7 @@ class Measured(NamedTuple):
 def measure(*arguments: object, environment: Mapping[str, str] | None = None) -> Measured:
     """Run `python -m ARGUMENTS`."""
     command, began = [sys.executable, "-m", *map(str, arguments)], time.perf_counter()
-    variables = {**os.environ, "XLA_PYTHON_CLIENT_PREALLOCATE": "false", **(environment or {})}
+    variables = {**os.environ, **INSTALLED, "XLA_PYTHON_CLIENT_PREALLOCATE": "false", **(environment or {})}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=variables) as process:
         assert process.stdout is not None
         printed = process.stdout.read()

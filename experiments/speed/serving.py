@@ -12,18 +12,16 @@ import numpy as np
 
 from experiments.report import markdown
 from experiments.speed.classifying import NO_CACHE, write_table
-from experiments.speed.process import call, measure
+from experiments.speed.process import INSTALLED, call, measure
 from experiments.speed.uneven_data import gaussians, posts
 from jfsl.data import load_data
 from jfsl.registry import PRETRAINED
 
-# pip compiles what it installs. Where that was turned off, each side would otherwise spend its time on that.
-INSTALLED = {"PYTHONDONTWRITEBYTECODE": ""}
 _COMMANDS = ("fit", "predict", "explain", "suggest")
 
 
 def _own_caches(folder: Path) -> dict[str, str]:
-    return INSTALLED | {"JFSL_CACHE": str(folder / "cache"), "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled")}
+    return {"JFSL_CACHE": str(folder / "cache"), "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled")}
 
 
 def startup(folder: Path, full: bool) -> str:
@@ -71,12 +69,12 @@ def predicting(folder: Path, full: bool) -> str:
     (stream := folder / "stream.json").write_text(json.dumps(texts + longer))
     cold, labels = ours({})
     own = call("jfsl_serving:one_by_one", support, stream, environment=caches).output
-    peer = call("peer_classifiers:one_by_one", name, support, stream, environment=INSTALLED).output
+    peer = call("peer_classifiers:one_by_one", name, support, stream).output
     _check_alike(own["labels"], peer["labels"])
     if own["compiled"]:
         raise SystemExit(f"Later queries compiled {own['compiled']} programs.")
 
-    runs = [call("peer_classifiers:script", name, *files, environment=INSTALLED) for _ in turns]
+    runs = [call("peer_classifiers:script", name, *files) for _ in turns]
     _check_alike(labels, runs[0].output)
     theirs = statistics.median(run.seconds for run in runs)
     times = {"first run, which compiles": cold}
@@ -93,7 +91,7 @@ def uneven_row(folder: Path, width: int | None, classes: int) -> list[str]:
     """Without a width, the examples are lines of 20 Newsgroups. Settings were chosen on seed 1."""
     (x, y), (queries, answers) = gaussians(50_000, width, classes, 0) if width else posts(50_000, 0)
     np.savez(case := folder / "case.npz", x=x, y=y, queries=queries, answers=answers)
-    run = call("jfsl_serving:uneven", case, environment=INSTALLED)
+    run = call("jfsl_serving:uneven", case)
     sides = [run.output, *(call("peer_classifiers:uneven", case, weight).output for weight in (None, "balanced"))]
     if run.output["recall"] < max(side["recall"] for side in sides) - 0.03:
         raise SystemExit(f"jfsl's mean recall is far below the peer's: {sides}.")
@@ -136,7 +134,7 @@ def commands_rows(folder: Path, kind: int | str, way: int, shot: int) -> list[li
     support, queries, few = write_case(folder, kind, way, shot)
     model, title = folder / "model", f"{kind if isinstance(kind, str) else f'Width {kind:,}'}, {way:,} x {shot}"
     given = (support, "--out", model, "--overwrite"), (model, queries), (model, few), (queries, "--model", model)
-    python, rows = call("jfsl_serving:commands", support, queries, few, environment=INSTALLED | NO_CACHE).output, []
+    python, rows = call("jfsl_serving:commands", support, queries, few, environment=NO_CACHE).output, []
     for name, arguments in zip(_COMMANDS, given, strict=True):
         caches = _own_caches(folder / name) | NO_CACHE
         runs = [measure("jfsl", name, *arguments, "--json", "--quiet", environment=caches) for _ in range(2)]

@@ -60,7 +60,10 @@ def _table(given: Any, source: Source, place: str) -> pd.DataFrame:
     if not (given.is_file() if isinstance(given, Path) else hasattr(given, "columns")):
         raise InputError(f"--crop {str(given)[:200]} is neither a table of boxes, nor boxes or none.")
     frame = text_frame(given, source, IMAGE_COLUMNS)
-    image, plain = first_among(IMAGE_COLUMNS, frame), {re.sub(r"[ _-]", "", name.lower()): name for name in frame.columns}
+    image, plain = (
+        first_among(IMAGE_COLUMNS, frame),
+        {re.sub(r"[ _-]", "", name.lower()): name for name in frame.columns},
+    )
     layout = next((names for names in _LAYOUTS if plain.keys() >= set(names)), None)
     if not (image and layout):
         raise InputError(

@@ -43,7 +43,9 @@ def as_numbers(texts: pd.Series, place: object) -> Float[np.ndarray, " rows"]:
             f"for certain, as its comma may separate thousands or decimals. {_REMEDY}"
         )
     pointed = rest.str.replace("[. ']", "", regex=True).str.replace(",", ".")
-    rest = pointed.where(commas | (unclear & bool(commas.any())), rest.str.replace("[, ']", "", regex=True).where(grouped))
+    rest = pointed.where(
+        commas | (unclear & bool(commas.any())), rest.str.replace("[, ']", "", regex=True).where(grouped)
+    )
     values[odd] = pd.to_numeric(rest, errors="coerce").to_numpy(float, na_value=np.nan)
     return values
 

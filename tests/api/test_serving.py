@@ -69,3 +69,12 @@ def test_a_bad_option_is_refused_without_jax(command, message):
 def test_what_only_the_data_can_decide_is_let_through():
     check_typed({"method": "ridge, my/head.py:make", "encoder": "glove.txt+idf", "shot": [0, 5], "way": 2000})
     check_typed({"least_shot": 8, "train_way": 60, "encoder": "owner/model"})
+
+
+def test_a_large_support_has_its_columns_standardised_where_a_sample_shows_the_gain(monkeypatch, caplog):
+    monkeypatch.setattr("jfsl.api.tuning._LARGE", 100)
+    monkeypatch.setattr("jfsl.api.tuning._HELD_OUT_IF_LARGE", 60)
+    rng, y = np.random.default_rng(0), np.arange(400) % 4
+    x = np.column_stack([y + 0.1 * rng.normal(size=400), 1000 * rng.normal(size=(400, 3))])
+    classifier = jfsl.FewShotClassifier(method="protonet").fit(x[:200], y[:200])
+    assert "standardised" in caplog.text and classifier.score(x[200:], y[200:]) > 0.8

@@ -139,7 +139,7 @@ def test_weights_in_half_precision_are_read(tiny_models, tmp_path):
         ("1_Pooling/config.json", {"pooling_mode_lasttoken": True}, "mean.lasttoken"),
         ("model.safetensors", None, "no model.safetensors"),
         ("model.safetensors", b"<html>", "damaged"),
-        ("tokenizer.json", b"{}", "tokenizer.json is damaged"),
+        ("tokenizer.json", b"{}", "tokenizer.json is missing or damaged"),
         ("modules.json", b'[{"type": "own.Code", "path": ""}]', "module 'Code'"),
         ("modules.json", b'[{"type": "x.Pooling", "path": "../other"}]', "not one of its folders"),
     ],
