@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 
 from experiments.report import machine
-from experiments.speed import classifying, concepts, evaluation, iterative, limits, serving, training, words
+from experiments.speed import classifying, concepts, evaluation, growth, iterative, limits, serving, training, words
 
 BENCHMARKS = {"limits": limits.table}
-BENCHMARKS |= {"evaluation": evaluation.speed, "rates": evaluation.rates, "growth": evaluation.growth}
+BENCHMARKS |= {"evaluation": evaluation.speed, "rates": evaluation.rates, "growth": growth.table}
 BENCHMARKS |= {"conv4": training.conv4, "training": training.others, "bench": iterative.bench}
 BENCHMARKS |= {"processes": evaluation.processes}
 BENCHMARKS |= {"embedding": classifying.embedding, "fitting": classifying.fitting, "classes": classifying.many_classes}

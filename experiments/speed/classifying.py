@@ -37,7 +37,7 @@ def embedding_rows(folder: Path, work: str, encoder: str, examples: list[str], t
         sides += [("peer_onnx:embed", _ONNX[encoder])] if encoder in _ONNX and precision == "float32" else []
         rates = [[_rate(*side, file, precision, reference) for side in sides] for _ in range(turns)]
         ours, theirs, *onnx = map(statistics.median, zip(*rates, strict=True))
-        usual, share = usual or theirs, ours / len(examples) * facts["operations"] / matmul_limit()
+        usual, share = usual or theirs, ours / len(examples) * facts["operations"] / matmul_limit(precision)
         cells = f"{ours:.1f}", f"{theirs:.1f}", "".join(f"{rate:.1f}" for rate in onnx), f"{ours / usual:.2f}x"
         rows.append([f"`{encoder}`, {len(examples):,} {work}", precision, *cells, f"{share:.0%}"])
     return rows
@@ -52,7 +52,7 @@ def embedding(folder: Path, full: bool) -> str:
         work += [("paragraphs", "minilm", paragraphs), ("sentences", "mpnet", texts[::5])]
     rows = [row for each in work for row in embedding_rows(folder, *each, turns=3 if full else 1)]
     header = ["Examples a second", "Precision", "jfsl", "PyTorch", "ONNX Runtime", "Against PyTorch in float32"]
-    return markdown([*header, f"Share of {matmul_limit() / 1e9:,.0f} GFLOP/s"], rows)
+    return markdown([*header, "Of the limit"], rows)
 
 
 def write_table(path: Path, dataset: Dataset) -> Path:

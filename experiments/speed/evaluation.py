@@ -20,7 +20,7 @@ BATCHED, EASYFSL = "torch_evaluation:batched", "easyfsl_evaluation:protonet"
 SIZES = (2, 1, 64), (5, 1, 640), (5, 5, 640), (5, 50, 640), (5, 5, 4096), (20, 5, 64), (100, 5, 384), (1000, 1, 384)
 
 
-def _write_features(folder: Path, classes: int = 20, each: int = 600, width: int = 640) -> Path:
+def write_features(folder: Path, classes: int = 20, each: int = 600, width: int = 640) -> Path:
     rng, y = np.random.default_rng(0), np.repeat(np.arange(classes), each)
     x = rng.standard_normal((len(y), width), np.float32)
     x += 5 / math.sqrt(width) * rng.standard_normal((classes, width), np.float32)[y]
@@ -66,7 +66,7 @@ def _row(features: Path, shot: int, episodes: int, turns: int) -> list[str]:
 
 
 def speed(folder: Path, full: bool) -> str:
-    features = _write_features(folder)
+    features = write_features(folder)
     _check_same_answers(features, 5)
     work = [(5, 1000), (5, 10_000), *([(5, 100_000), (5, 500_000)] if full else [])]
     rows = [_row(features, shot, episodes, turns=3 if full and episodes <= 100_000 else 1) for shot, episodes in work]
@@ -79,7 +79,7 @@ def rates(folder: Path, full: bool) -> str:
     for way, shot, width in SIZES:
         classes, read = max(20, way), 4 * way * (shot + QUERY) * width
         least = max(read / memory_limit(), 2 * way * QUERY * way * width / matmul_limit())
-        features = _write_features(folder, classes, max(12_000 // classes, shot + QUERY), width)
+        features = write_features(folder, classes, max(12_000 // classes, shot + QUERY), width)
         cases.append(
             (
                 features,
@@ -106,7 +106,7 @@ def rates(folder: Path, full: bool) -> str:
 
 def processes(folder: Path, full: bool) -> str:
     """Each process is held to one core, on Linux. The rate is that of a second call, with its exchange of results."""
-    features, episodes = _write_features(folder), 400_000 if full else 100_000
+    features, episodes = write_features(folder), 400_000 if full else 100_000
 
     def rate(count: int) -> float:
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -125,26 +125,3 @@ def processes(folder: Path, full: bool) -> str:
     return markdown(
         ["One process, episodes a second", "Two"], [[f"{alone:,.0f}", f"{both:,.0f} ({both / alone:.2f}x)"]]
     )
-
-
-def growth(folder: Path, full: bool) -> str:
-    """Whole processes that compile, with each size of the job in turn ten times as large."""
-    usual = {"episodes": 50_000 if full else 20_000, "each": 600, "width": 640, "shot": 5}
-    titles = {None: "The usual job", "episodes": "episodes", "each": "examples", "width": "width", "shot": "shot"}
-    runs = {}
-    for name, title in titles.items():
-        job = {key: size * (10 if key == name else 1) for key, size in usual.items()}
-        features = _write_features(folder, 20, job["each"], job["width"])
-        runs[f"10 times the {title}" if name else title] = _jfsl(
-            features, job["shot"], job["episodes"], str(folder / title)
-        )
-    first = runs[titles[None]]
-    rows = [
-        [
-            title,
-            f"{run.seconds:.1f} s ({run.seconds / first.seconds:.1f}x)",
-            f"{run.megabytes:,.0f} MB ({run.megabytes / first.megabytes:.1f}x)",
-        ]
-        for title, run in runs.items()
-    ]
-    return markdown([f"{usual['episodes']:,} episodes", "Time", "Peak memory"], rows)

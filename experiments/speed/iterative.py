@@ -5,6 +5,7 @@ from pathlib import Path
 from experiments.report import markdown
 from experiments.speed.process import call, measure
 
+_MOST_APART = 0.015  # in accuracy. Some steps differ in form: TIM's Adam, and when LaplacianShot stops.
 PLAIN = {"centre": False}
 # jfsl's options that match easyfsl's defaults. Its Adam moves each of 384 features by 1e-4.
 CASES = {
@@ -27,6 +28,8 @@ def speed(folder: Path, full: bool) -> str:
         "easyfsl_evaluation:iterative", features, [(CASES[method][0], shot) for method, _, shot in work], count
     )
     for (method, options, shot), ours, theirs in zip(work, own, peers.output, strict=True):
+        if abs(ours["accuracy"] - theirs["accuracy"]) > _MOST_APART:
+            raise SystemExit(f"{method}, {shot}-shot: jfsl has {ours}, and easyfsl {theirs}.")
         accuracies = " / ".join(f"{100 * each['accuracy']:.2f}" for each in (ours, theirs))
         rates = f"{ours['rate']:,.0f}", f"{theirs['rate']:,.0f} ({ours['rate'] / theirs['rate']:.0f}x)"
         rows.append([f"`{method}`", str(options.get("steps", "")), str(shot), accuracies, *rates])

@@ -14,13 +14,16 @@ def _best(work: Callable[[], object]) -> float:
     return min(timeit.repeat(work, repeat=8, number=1))
 
 
-def _matmul() -> float:
+def _matmul(precision: str) -> float:
     import jax
     import numpy as np
 
     size = 8192 if gpus() else 2048
     a = np.random.default_rng(0).standard_normal((size, size), np.float32)
-    on_device, product = jax.device_put(a), jax.jit(jax.numpy.matmul)
+    on_device, product = (
+        jax.numpy.asarray(a, precision),
+        jax.jit(functools.partial(jax.numpy.matmul, preferred_element_type=a.dtype)),
+    )
     seconds = _best(lambda: product(on_device, on_device).block_until_ready())
     return 2 * size**3 / (seconds if gpus() else min(seconds, _best(lambda: a @ a)))
 
@@ -36,9 +39,9 @@ def _memory() -> float:
 
 
 @functools.cache
-def matmul_limit() -> float:
-    """Operations a second in a large float32 product, by XLA or by NumPy's BLAS. On a GPU it is TF32."""
-    return call("limits:_matmul").output
+def matmul_limit(precision: str = "float32") -> float:
+    """Operations a second in a large product, by XLA or by NumPy's BLAS. On a GPU, float32 is TF32."""
+    return call("limits:_matmul", precision).output
 
 
 @functools.cache

@@ -40,16 +40,21 @@ def one_by_one(name: str, support: str, queries: str) -> dict[str, Any]:
     return {"labels": labels, "seconds": seconds}
 
 
-def uneven(case: str, class_weight: str | None) -> dict[str, Any]:
-    """With one BLAS thread or with all, whichever is quicker over the first iterations: they can differ tenfold."""
+def uneven(case: str, class_weight: str | None, unit: bool) -> dict[str, Any]:
+    """With one BLAS thread or with all, whichever is quicker over the first iterations: they can differ tenfold.
+
+    Vectors of `unit` length need far less than the default penalty.
+    """
     import warnings
 
-    data = dict(np.load(case))
+    data, penalty = dict(np.load(case)), {"alpha": 0.01} if unit else {}
 
     def fit(threads: int | None, iterations: int) -> tuple[float, Any]:
         with threadpool_limits(threads), warnings.catch_warnings(action="ignore"):
             began = time.perf_counter()
-            model = LogisticRegression(class_weight=class_weight, max_iter=iterations).fit(data["x"], data["y"])
+            model = LogisticRegression(class_weight=class_weight, max_iter=iterations, **penalty).fit(
+                data["x"], data["y"]
+            )
             return time.perf_counter() - began, model
 
     seconds, model = fit(min((1, None), key=lambda threads: fit(threads, 3)[0]), 100)

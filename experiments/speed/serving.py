@@ -92,7 +92,10 @@ def uneven_row(folder: Path, width: int | None, classes: int) -> list[str]:
     (x, y), (queries, answers) = gaussians(50_000, width, classes, 0) if width else posts(50_000, 0)
     np.savez(case := folder / "case.npz", x=x, y=y, queries=queries, answers=answers)
     run = call("jfsl_serving:uneven", case)
-    sides = [run.output, *(call("peer_classifiers:uneven", case, weight).output for weight in (None, "balanced"))]
+    sides = [
+        run.output,
+        *(call("peer_classifiers:uneven", case, weight, not width).output for weight in (None, "balanced")),
+    ]
     if run.output["recall"] < max(side["recall"] for side in sides) - 0.03:
         raise SystemExit(f"jfsl's mean recall is far below the peer's: {sides}.")
     return [
@@ -106,7 +109,7 @@ def uneven_row(folder: Path, width: int | None, classes: int) -> list[str]:
 
 def uneven(folder: Path, full: bool) -> str:
     """Fitting classes as uneven as 100 to 1. Figures are jfsl's / the default regression's / its balanced form's."""
-    cases = [(64, 10), (384, 30), *([(256, 2), (128, 1000), (1024, 100), (4096, 20), (None, 20)] if full else [])]
+    cases = [(64, 10), (384, 30), (None, 20), *([(256, 2), (128, 1000), (1024, 100), (4096, 20)] if full else [])]
     header = ["Support", "jfsl (first call)", "Logistic regression / balanced", "Recall of the rarest quarter"]
     header += ["Mean recall", "Accuracy at the support's shares", "jfsl's memory"]
     return markdown(header, [uneven_row(folder, *case) for case in cases])

@@ -67,7 +67,9 @@ def conv4(folder: Path, full: bool) -> str:
         for title, work in CONV4.items()
         for note, environment in allocators.items()
     ]
-    return markdown(["Step", "jfsl", "Of the limit", *(f"PyTorch, {tuning}" for tuning in tunings)], rows)
+    return markdown(
+        ["Step", "jfsl", "Plain convolution's work, of the limit", *(f"PyTorch, {tuning}" for tuning in tunings)], rows
+    )
 
 
 def others(folder: Path, full: bool) -> str:

@@ -17,7 +17,8 @@ def sizes(count: int, classes: int) -> np.ndarray:
 
 def gaussians(count: int, width: int, classes: int, seed: int) -> tuple[Part, Part]:
     """The support, and 10,000 queries in equal shares. All classes have one covariance, whose spectrum falls as an
-    embedding's does. The best boundaries are therefore flat, and logistic regression is the right model.
+    embedding's does. The best boundaries are therefore flat, which suits logistic regression, and even more the
+    discriminant analysis that jfsl uses at this size.
     """
     rng = np.random.default_rng(seed)
     spreads = np.arange(1, width + 1, dtype=np.float32) ** -0.5

@@ -124,8 +124,10 @@ def evaluate(
 
     def arguments(job: Job, numbers: range | None = None) -> tuple[Arrays, Shares]:
         numbers = numbers or range(count * job.chunk)
-        rows = None if resident else fetched(features, drawn(task, index, seed, numbers, stream))
-        each = len(numbers) // count
+        each, rows = len(numbers) // count, None
+        if not resident:
+            chunks = (drawn(task, index, seed, range(first, first + job.chunk), stream) for first in numbers[::each])
+            rows = fetched(features, jax.tree.map(lambda *leaves: np.concatenate(leaves), *chunks))
         return arrays, Shares(np.array(numbers[::each], np.int32), np.full(count, each, np.int32), rows)
 
     job = job._replace(chunk=chunk, group=group)
@@ -138,7 +140,6 @@ def evaluate(
         while first < own.stop:
             wanted = min(pace.episodes * _SECONDS_PER_CALL, min(share, own.stop - first) / count)
             size = count * int(np.clip(math.ceil(wanted / job.group) * job.group, job.group, job.chunk))
-            size = size if resident else count * job.chunk
             yield range(first, first := first + size)
 
     def run(numbers: range) -> tuple[int, int, list[Any]]:

@@ -5,8 +5,8 @@ With the classes' means m_k of n_k rows each, their pooled covariance C, and a d
     A = C + P,   scores_k(x) = s_k x' A^-1 m_k - s_k^2 m_k' A^-1 m_k / 2,   s_k = b / (b + tr(A^-1 C) / n_k)
 
 Noise alone lengthens a mean by tr(A^-1 C) / n_k, which would count against a rare class. b is the means' average
-squared length without it, so s_k is the share of a mean that can be believed. Every class is equally likely at first.
-Axes: `R` rows, `D` columns, `F` folds.
+squared length without it, so s_k is the share of a mean that can be believed. Classes are equally likely at first,
+but for the tiniest. Axes: `R` rows, `D` columns, `F` folds.
 """
 
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from jfsl.heads._views import Rows, search
 
 # The penalties that are tried, in units of their columns' mean variance. The first leaves the kernel out.
 _ON_KERNEL, _ON_FEATURES = (1e4, 0.003), (0.1, 0.01, 1.0)
+_TRUSTED = 20  # A class of fewer rows, such as a mistyped label, counts only in proportion.
 _FOLDS, _ROWS_AT_ONCE, _ROWS_TO_JUDGE, _PROBES, _STRIP = 4, 1024, 2048, 32, 384
 
 
@@ -55,10 +56,10 @@ def ranks_of(targets: Float[Array, "R N"]) -> Int[Array, " R"]:
 
 
 def _solve(sums: _Sums, means: Float[Array, "N D"], penalty: Float[Array, " D"]) -> Linear:
-    present, counts = sums.counts > 0, jnp.maximum(sums.counts, 1)
+    trust, counts = jnp.minimum(sums.counts / _TRUSTED, 1), jnp.maximum(sums.counts, 1)
     shifts = sums.totals / counts[:, None]
     covariance = (sums.products - eq.matmul(shifts.T, sums.totals)) / jnp.maximum((counts - 1).sum(), 1)
-    centre = eq.prototypes(means + shifts, present[:, None].astype(means.dtype))
+    centre = eq.prototypes(means + shifts, trust[:, None])
     means = means + shifts - centre
     # tr(A^-1 C) = D - tr(A^-1 P), and random signs estimate the last for far less than an inverse.
     signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), (len(penalty), _PROBES))
@@ -67,10 +68,11 @@ def _solve(sums: _Sums, means: Float[Array, "N D"], penalty: Float[Array, " D"])
     weights, probed = jnp.split(cho_solve((root, True), jnp.hstack([means.T, probes])), [len(means)], 1)
     noise = jnp.maximum(len(penalty) - (probes * probed).sum() / _PROBES, 0) / counts
     lengths = (means.T * weights).sum(0)
-    signal = jnp.maximum(jnp.where(present, lengths - noise, 0).sum() / jnp.maximum(present.sum(), 1), 1e-3)
-    shares = jnp.where(present, signal / (signal + noise), 0)
+    signal = jnp.maximum((trust * (lengths - noise)).sum() / jnp.maximum(trust.sum(), 1e-6), 1e-3)
+    shares = jnp.where(trust > 0, signal / (signal + noise), 0)
     weights *= shares[None]
-    return Linear(weights, -eq.matmul(centre, weights)[0] - jnp.square(shares) * lengths / 2)
+    prior = jnp.log(jnp.minimum(counts / _TRUSTED, 1))
+    return Linear(weights, prior - eq.matmul(centre, weights)[0] - jnp.square(shares) * lengths / 2)
 
 
 def _lower_products(x: Float[Array, "m D"]) -> Float[Array, "D D"]:

@@ -23,6 +23,7 @@ _RIDGES = (0.15, 0.02, 0.8)
 _PRIORS = (0.3, 0.0, 1.0)
 _ROWS_TO_TUNE, _ROWS_TO_STRETCH, _MOST_FOLDS = 1536, 2048, 10
 _ROWS_TO_REGRESS, _ROWS_TO_SKETCH = 16_384, 512
+_WIDEST_DISCRIMINANT = 6144  # It keeps several matrices of features by features.
 _HALF_KNOWN = 12.0  # With so many examples, the estimate for a new one of the class is about half its target.
 _LONE_NAME = 0.75  # What a name is worth, in examples, to a class that has none.
 _SHARPNESS = 3.5  # From `python -m experiments.calibration`.
@@ -182,9 +183,9 @@ def kernel_ridge(
 
         K_ij = exp(-gamma |z_i - z_j|^2 / 2),   f(z) = k(z) (K + ridge I)^-1 Y,   scores = 3.5 asinh(10 f(z))
 
-    The features are first centred and scaled so that the support's mean squared length is one. Beyond 16,384 rows,
-    unless `ridge` is given, discriminant analysis of `z` and up to 1,024 of the kernel's columns takes the place of
-    the regression. It is many times quicker, and fairer to rare classes.
+    The features are first centred and scaled so that the support's mean squared length is one. Beyond 16,384 rows
+    of up to 6,144 features, unless `ridge` is given, discriminant analysis of `z` and up to 1,024 of the kernel's
+    columns takes the place of the regression. It is many times quicker, and fairer to rare classes.
 
     Args:
         between: how much more the directions count in which the class means differ; 0 for no more. A support of
@@ -203,6 +204,7 @@ def kernel_ridge(
         frame, rows = arrange(support, names)
         size, present = len(support.mask), eq.classes_present(rows.targets)
         huge = len(rows.targets) > max(_ROWS_TO_REGRESS, landmarks) and not ridge
+        huge = huge and sum(x.shape[1] for x in rows.views) <= _WIDEST_DISCRIMINANT
         options = (
             mixes(support.features, ngrams),
             (gamma,) if gamma else _GAMMAS,

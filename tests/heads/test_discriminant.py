@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import jfsl
 from jfsl import heads
-from jfsl.episodes import support_set
+from jfsl.episodes import Context, support_set
 from jfsl.heads._discriminant import discriminant, ranks_of
 from tests.heads.test_tuned_heads import run
 from tests.samples import assert_close
@@ -71,3 +71,19 @@ def test_on_curved_boundaries_it_is_within_three_points_of_the_regression():
         assert hasattr(state.solution, "linear") == (ridge is None)
         accuracies.append(np.mean(scores.argmax(1) == y[17_000:]))
     assert accuracies[0] > max(accuracies[1] - 0.03, 0.9)
+
+
+def test_a_mistyped_label_takes_almost_no_answers():
+    x, y, queries, answers = uneven([5500] * 3, 32, apart=0.2)
+    mistyped = np.where(np.arange(len(y)) == 0, 3, y)
+    head = heads.kernel_ridge(landmarks=256)
+    clean, found = (run(head, support_set(x, labels, 4), queries)[0].argmax(1) for labels in (y, mistyped))
+    assert np.mean(found == 3) < 0.005 and np.mean(found == answers) > np.mean(clean == answers) - 0.01
+
+
+def test_very_wide_features_keep_the_regression():
+    def adapt(x):
+        return heads.kernel_ridge().adapt({}, support_set(x, np.arange(17_000) % 2, 2), Context(jax.random.key(0)))
+
+    states = (jax.eval_shape(adapt, jax.ShapeDtypeStruct((17_000, width), np.float32)) for width in (6144, 6145))
+    assert [hasattr(state.solution, "linear") for state in states] == [True, False]
