@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,15 @@ from jfsl import registry, store
 from jfsl.api.candidates import Method, candidates
 from jfsl.api.reading import model_or_encoder, read_for, usual_method, with_usual_concepts
 from jfsl.api.settling import check_readers, is_unsettled, settled
-from jfsl.api.support import check_classes, encoded_examples, encoded_names, is_json, labelled_rows, texts_as_data
+from jfsl.api.support import (
+    check_classes,
+    check_some_labels,
+    encoded_examples,
+    encoded_names,
+    is_json,
+    labelled_rows,
+    texts_as_data,
+)
 from jfsl.api.targets import fitted_to_targets
 from jfsl.api.tasks import stated_task
 from jfsl.api.tuning import tuned
@@ -73,10 +82,11 @@ def _new_pipeline(request: Request, support: Data, descriptions: Mapping[str, st
         written = any(dataset.x) and bool(dataset.present)
         return [*request.texts(dataset), *(() if written else class_texts(dataset.present, descriptions))]
 
+    check = functools.partial(check_some_labels, support)
     if model:
-        dataset = load_data(support, like=model.preprocessing, labelled=False, decode=False)
+        check(dataset := load_data(support, like=model.preprocessing, labelled=False, decode=False))
     else:
-        dataset = read_for(support, encoder, request.precision, photos=True, more=more, labelled=False)
+        dataset = read_for(support, encoder, request.precision, photos=True, more=more, check=check, labelled=False)
     whole, dataset = dataset, labelled_rows(dataset, request.shot, request.seed, adding=False)
     if not model and is_unsettled(whole, support):
         # A batch is centred on all of its cells, as the queries' will be.
@@ -146,6 +156,7 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
     if earlier:
         pipeline = dataclasses.replace(earlier.pipeline, precision=request.precision)
         dataset = load_data(support, like=pipeline.preprocessing, labelled=False, decode=False)
+        check_some_labels(support, dataset)
         check_language(pipeline.preprocessing, dataset)
         dataset = labelled_rows(dataset, request.shot, request.seed, adding=True)
         earlier.check_keypoints(dataset, as_source(support))

@@ -72,7 +72,7 @@ def predict(
     Args:
         support: a fitted classifier or its folder; or examples, which are fitted as by `fit`, with its arguments.
         queries: examples as `load_data` takes them; by default the support's rows that have no label.
-        out: a CSV file to write, which is made safe for spreadsheets; or a copy of the queries' `.h5ad` file.
+        out: a `.csv` or `.xlsx` file to write, which is safe for spreadsheets; or a copy of the queries' `.h5ad` file.
         top_k: also give the runners-up, as `label_2`, `probability_2` and so on.
         reject: answer "none of these" to queries unlike every class, and to about this share of the others. The
             column `closest` then has the likeliest class, to which `probability` belongs.
@@ -81,7 +81,7 @@ def predict(
         overwrite: replace `out` if it exists.
     """
     check_values(top_k=top_k, reject=reject, coverage=coverage)
-    target, asked = check_new_file(out, (".csv", ".h5ad"), overwrite), queries_or_support(queries, support)
+    target, asked = check_new_file(out, (".csv", ".xlsx", ".h5ad"), overwrite), queries_or_support(queries, support)
     original = original_of(asked, target, support)
     choices = method, encoder, model, options, descriptions, shot, seed, precision, progress, attributes
     request = Request(as_source(support, concepts), *choices)

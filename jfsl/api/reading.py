@@ -12,6 +12,7 @@ from jfsl.errors import InputError, check_choice
 from jfsl.files import check_new
 from jfsl.plugins import is_own
 from jfsl.pretrained import for_tuning, is_vector_file, split_encoder, vector_source, with_pretrained
+from jfsl.results import check_workbooks
 from jfsl.source import USUAL_WORDS, Source, as_source
 
 More = Callable[[Dataset], Sequence[str]]
@@ -64,10 +65,12 @@ def _with_words(
     )
 
 
-def _for_concepts(source: Source, encoder: Any, precision: str, photos: bool, **reading: Any) -> Dataset:
+def _for_concepts(
+    source: Source, encoder: Any, precision: str, photos: bool, check: Callable[[Dataset], None], **reading: Any
+) -> Dataset:
     """Texts become a bag of words. Pictures stay files, until their concepts are settled."""
     names, own = split_encoder(encoder)
-    dataset = load_data(dataclasses.replace(source, image_size=None), decode=False, **reading)
+    check(dataset := load_data(dataclasses.replace(source, image_size=None), decode=False, **reading))
     form = dataset.preprocessing
     if form.content == "texts":
         if names not in ((), ("tfidf",), ("bow",)) or getattr(registry.ENCODERS.get(own), "reads_words", False):
@@ -113,6 +116,7 @@ def read_for(
     photo_files: bool = False,
     words: bool = False,
     more: More = lambda dataset: (),
+    check: Callable[[Dataset], None] = lambda dataset: None,
     **reading: Any,
 ) -> Dataset:
     """The data, marked with the pretrained or word encoders that `encoder` names. Texts always get some.
@@ -122,21 +126,22 @@ def read_for(
         photo_files: the same, but arrays of pixels stay as they are.
         words: the method reads words, whatever the encoder.
         more: further texts that the choice of encoder should suit.
+        check: refuses the data before an encoder is downloaded for it.
     """
     check_choice("precision", precision, registry.PRECISIONS)
     names, own = split_encoder(encoder)
     source = as_source(data)
     if source.concepts is not None and not words:
-        return _for_concepts(source, encoder, precision, photos, **reading)
+        return _for_concepts(source, encoder, precision, photos, check, **reading)
     entry = registry.ENCODERS.get(own) if isinstance(own, str) else None
     if words or (entry and entry.reads_words) or any(n in registry.POOLINGS or is_vector_file(n) for n in names):
-        dataset = load_data(data, decode=False, **reading)
+        check(dataset := load_data(data, decode=False, **reading))
         return _with_words(dataset, source, names, words or bool(entry and entry.reads_words), precision, more)
     check_wording(source, None)
     by_default = (photos or photo_files) and encoder is None
     if names or by_default:
         _check_no_size(source)
-    dataset = load_data(data, decode=not (names or by_default), **reading)
+    check(dataset := load_data(data, decode=not (names or by_default), **reading))
     form = dataset.preprocessing
     if form.content == "texts" and own == "identity" and not names:
         names = (registry.NGRAMS,)
@@ -156,6 +161,8 @@ def check_new_file(out: Any, suffix: str | tuple[str, ...], overwrite: bool) -> 
     suffixes = (suffix,) if isinstance(suffix, str) else suffix
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise InputError(f"{path} must be the name of a file that ends in {' or '.join(suffixes)}.")
+    if path.suffix.lower() == ".xlsx":
+        check_workbooks(path)
     if not overwrite:
         check_new(path)
     return path

@@ -99,7 +99,7 @@ def suggest(
 
     Args:
         unlabelled: examples as `load_data` takes them. Any labels that they have play no part.
-        out: a CSV file to write, which is made safe for spreadsheets.
+        out: a `.csv` or `.xlsx` file to write, which is safe for spreadsheets.
         model: a fitted classifier, whose doubts guide the picks. Without one, the picks are the most typical
             examples of as many clusters, under the encoder of a trained model or under `encoder`.
         method: the model's method again, if it is your own. An `encoder` of your own is given again too.
@@ -107,7 +107,7 @@ def suggest(
     """
     check_count("count", count, 1, 5000)
     check_seed(seed)
-    target = check_new_file(out, ".csv", overwrite)
+    target = check_new_file(out, (".csv", ".xlsx"), overwrite)
     model, encoder = model_or_encoder(model, encoder)
     saved = lone_model(model, method, encoder)
     if saved:

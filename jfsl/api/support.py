@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jfsl.api.progress import bar
-from jfsl.data import TEXTS, Data, Dataset, class_texts, names_of, objects
+from jfsl.data import TEXTS, Data, Dataset, class_texts, columns_of, names_of, objects
 from jfsl.episodes import Side
 from jfsl.errors import InputError, check_count, log, some
 from jfsl.fitted import Fitted, Labelled
@@ -43,22 +43,41 @@ def _as_names(dataset: Dataset) -> Dataset:
     return dataclasses.replace(dataset, x=named.x, y=named.y, classes=named.classes)
 
 
-def labelled_rows(dataset: Dataset, shot: int | None, seed: int, adding: bool) -> Dataset:
-    """The rows that have a label; of a named set, its training examples. A bare list of texts is one of class names."""
-    dataset, form = dataset.part("train"), dataset.preprocessing
-    what = "target" if form.task == VALUES else "label"
+def _lists_names(dataset: Dataset) -> bool:
+    """Whether it is a bare list of texts, which as a support is one of class names."""
+    form = dataset.preprocessing
+    bare = form.content == "texts" and form.text_columns is None and not dataset.classes and dataset.targets is None
+    return bare and dataset.inputs[0].startswith(("line ", "row "))
+
+
+def check_some_labels(support: Data, dataset: Dataset) -> None:
+    """Refuse a support in which no example has a label or a target. `dataset` was read from `support`."""
+    form = dataset.preprocessing
     if not dataset.classes and form.task == VALUES:
         raise InputError(f"{dataset.source}: every row lacks a target. Fill in {some(form.target_columns or ())}.")
-    if not dataset.classes and dataset.targets is None:
-        if form.content == "texts" and form.text_columns is None and dataset.inputs[0].startswith(("line ", "row ")):
-            if adding:
-                raise InputError(f"{dataset.source} has no labels. To add a class by its name, use --descriptions.")
-            return _as_names(dataset)
-        if form.columns or form.text_columns is not None:
-            where = f"its column {form.label_column!r} is empty" if form.label_column else "no column is named label"
-            where += f" (write {NONE_OF_THESE!r} where none applies)" * (form.task == LABELS)
-            raise InputError(f"{dataset.source} has no labels: {where}. Fill them in, or give --label-column.")
-        dataset.check_labelled()
+    if dataset.classes or dataset.targets is not None or _lists_names(dataset):
+        return
+    if form.label_column and (form.columns or form.text_columns is not None):
+        none = f" (write {NONE_OF_THESE!r} where none applies)" * (form.task == LABELS)
+        raise InputError(
+            f"{dataset.source} has no labels: its column {form.label_column!r} is empty{none}. Fill them in, or give "
+            "--label-column."
+        )
+    if form.columns or form.text_columns is not None:
+        others = list(columns_of(support, dataset, features=True))
+        remedy = f"Say with --label-column which of {some(others, 10)} has them." if others else "Add one."
+        raise InputError(f"{dataset.source} has no labels: no column is named label. {remedy}")
+    dataset.check_labelled()
+
+
+def labelled_rows(dataset: Dataset, shot: int | None, seed: int, adding: bool) -> Dataset:
+    """The rows that have a label; of a named set, its training examples. A bare list of texts is one of class names."""
+    dataset = dataset.part("train")
+    what = "target" if dataset.preprocessing.task == VALUES else "label"
+    if _lists_names(dataset):
+        if adding:
+            raise InputError(f"{dataset.source} has no labels. To add a class by its name, use --descriptions.")
+        return _as_names(dataset)
     if len(rest := np.flatnonzero(dataset.y < 0).tolist()):
         log.warning(f"{dataset.source}: left out {some((dataset.inputs[i] for i in rest), 3)}, for want of a {what}.")
         dataset = dataset.select(dataset.classes)

@@ -108,6 +108,8 @@ def explain(
     if as_json or not written:
         print(json.dumps(explanations.to_dict()) if as_json else explanations)
     else:
+        if explanations.concepts:  # The files have each query's concepts, and this is each class's.
+            print(explanations.concepts.summary(count, rank), end="\n\n")
         print(f"Wrote {len(explanations):,} explanations to {written}")
 
 

@@ -173,10 +173,10 @@ Descriptions = Annotated[
 Draw = Annotated[int | None, _option("Use only so many examples of each class.", default="all")]
 DrawSeed = Annotated[int, typer.Option(help="Decides everything random.")]
 Add = Annotated[bool, _option("Add the examples to the classifier in --out.", "--add")]
-OutSheet = Annotated[Path | None, _option("A file for spreadsheets.", default="standard output", metavar="FILE.csv")]
+OutSheet = Annotated[Path | None, _option("A .csv or .xlsx file.", default="standard output", metavar="FILE")]
 OutAnswers = Annotated[
     Path | None,
-    _option("A file for spreadsheets, or a copy of the .h5ad queries.", default="standard output", metavar="FILE.csv"),
+    _option("A .csv or .xlsx file, or a copy of the .h5ad queries.", default="standard output", metavar="FILE"),
 ]
 OutCells = Annotated[Path | None, _option("A copy of the queries, with the answers in obs.", metavar="FILE.h5ad")]
 Report = Annotated[Path | None, _option("A page with pictures.", metavar="FILE.html")]

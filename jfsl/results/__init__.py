@@ -11,6 +11,7 @@ from jfsl.results._review import Review, confused_pairs, suspects
 from jfsl.results._scorecard import Scorecard, auroc, calibration_error
 from jfsl.results._sheet import Sheet
 from jfsl.results._tables import Table
+from jfsl.results._workbook import check_workbooks
 
 __all__ = [
     "IMPORTANCES",
@@ -31,6 +32,7 @@ __all__ = [
     "Trial",
     "auroc",
     "calibration_error",
+    "check_workbooks",
     "class_interval",
     "concept_margins",
     "confused_pairs",

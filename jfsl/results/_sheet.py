@@ -10,6 +10,7 @@ from typing import Any, Self, TextIO
 
 from jfsl.files import write_whole
 from jfsl.results._blocks import PREVIEWED, as_html, preview_note
+from jfsl.results._workbook import check_workbooks, write_workbook
 from jfsl.text import guarded, shown
 
 
@@ -72,8 +73,13 @@ class Sheet:
         self.write(text, for_spreadsheets=True)
         text.detach()
 
+    def _fill_workbook(self, file: Any) -> None:
+        write_workbook(file, list(self.columns), zip(*self.columns.values(), strict=True))
+
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """As a CSV file for spreadsheets. `overwrite` replaces one that exists."""
+        """As a workbook if `path` ends in .xlsx, or else as CSV for spreadsheets. `overwrite` replaces a file."""
         path = Path(path).expanduser()
+        if is_workbook := path.suffix.lower() == ".xlsx":
+            check_workbooks(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole({path: self.fill}, overwrite=overwrite)
+        write_whole({path: self._fill_workbook if is_workbook else self.fill}, overwrite=overwrite)

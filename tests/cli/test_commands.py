@@ -144,6 +144,7 @@ def test_the_commands_take_cells_and_concepts(jfsl, tmp_path):
     found = json.loads(jfsl("explain", data, new, "--model", model, "--rank", PLANTED, *written, "--json")[1])
     assert len(found["explanations"]) == sum(map(len, found["ranking"].values())) == 12
     assert PLANTED in page.read_text("utf-8") and (tmp_path / "copy.h5ad").exists()
+    assert PLANTED in jfsl("explain", data, new, "--model", model, "--out", tmp_path / "again.h5ad")[1]
     sets.write_text("spaces in place of tabs")
     assert "line 1: a GMT line" in jfsl("predict", data, new, "--concepts", sets)[0]
 
