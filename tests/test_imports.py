@@ -66,7 +66,8 @@ def test_the_dependencies_are_exactly_what_is_imported():
     packages = {name.partition(".")[0] for names in IMPORTS.values() for name in names}
     owners = importlib.metadata.packages_distributions()
     used = spelt(owners.get(name, [name])[0] for name in packages - sys.stdlib_module_names - {"jfsl"})
-    assert used == spelt(project["dependencies"] + project["optional-dependencies"]["cells"])
+    extras = project["optional-dependencies"]
+    assert used == spelt(project["dependencies"] + extras["cells"] + extras["tables"]) - {"pyarrow"}  # pandas loads it.
 
 
 def test_no_command_and_no_engine_code_names_a_method():
