@@ -73,7 +73,7 @@ def read_queries(fitted: Fitted, queries: Data) -> Dataset:
     check_language(form, dataset)
     fitted.check_keypoints(dataset, as_source(queries))
     if form.content == "texts" and (blank := [dataset.inputs[i] for i, text in enumerate(dataset.x) if not text]):
-        log.warning(f"{dataset.source}: there is no text in {some(blank, 3)}, so the answer there means nothing.")
+        log.warning(f"{dataset.source}: there is no text in {some(blank, 3)}, so there is nothing to go by.")
     return dataset
 
 

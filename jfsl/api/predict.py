@@ -102,6 +102,8 @@ def predict(
         columns = label_columns(fitted, np.concatenate([p.scores for p in answers(fitted, dataset, progress)]), top_k)
     else:
         columns = _class_columns(fitted, dataset, top_k, threshold, progress)
+    if fitted.preprocessing.content == "texts" and not all(dataset.x):  # A guess would be counted like any answer.
+        columns = {k: [v if text else None for v, text in zip(vs, dataset.x, strict=True)] for k, vs in columns.items()}
     columns = {"input": names_of(dataset), **columns}
     sheet = Sheet.of(columns, columns_of(asked, dataset, features=False))
     if original and target:

@@ -62,3 +62,11 @@ def test_unknown_labels_are_asked_for_before_an_encoder_is_fetched(tmp_path, mon
     write_csv(tmp_path / "a.csv", **{"评论内容": list(REVIEWS), "情感": list(REVIEWS.values())})
     with pytest.raises(InputError, match="--label-column which of '情感'"):
         jfsl.fit(tmp_path / "a.csv", encoder=encoder)
+
+
+def test_a_row_without_text_keeps_its_place_and_gets_no_answer(tmp_path):
+    queries = write_csv(tmp_path / "new.csv", text=["", "快递太慢了"], order=["a", "b"])
+    support = list(REVIEWS), list(REVIEWS.values())
+    sheet = jfsl.predict(support, queries, tmp_path / "a.csv", top_k=2, encoder="ngrams")
+    assert sheet["label"] == [None, "物流"]
+    assert (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()[1] == '"","","","","","a"'
