@@ -31,7 +31,8 @@ def main() -> None:
         methods, columns = METHODS | CHANGES[name], []
         for shot in (1, 5):
             models = [runs.trained(name, title, entry, shot, given) for title, entry in methods.items()]
-            *results, raw = runs.scored(name, shot, given, model=models).results
+            # Plain prototypes on induction's features come after the models, and are not in this table.
+            *results, _, raw = runs.scored(name, shot, given, model=models).results
             plain = runs.scored(name, shot, given, encoder="idf", method="nearest").results[0]
             columns.append(
                 {"nearest (n-grams)": raw, "nearest (idf)": plain} | dict(zip(methods, results, strict=True))

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,15 @@ from jfsl import registry, store
 from jfsl.api.candidates import Method, candidates
 from jfsl.api.reading import model_or_encoder, read_for, usual_method, with_usual_concepts
 from jfsl.api.settling import check_readers, is_unsettled, settled
-from jfsl.api.support import check_classes, encoded_examples, encoded_names, is_json, labelled_rows, texts_as_data
+from jfsl.api.support import (
+    check_classes,
+    check_some_labels,
+    encoded_examples,
+    encoded_names,
+    is_json,
+    labelled_rows,
+    texts_as_data,
+)
 from jfsl.api.targets import fitted_to_targets
 from jfsl.api.tasks import stated_task
 from jfsl.api.tuning import tuned
@@ -73,14 +82,13 @@ def _new_pipeline(request: Request, support: Data, descriptions: Mapping[str, st
         written = any(dataset.x) and bool(dataset.present)
         return [*request.texts(dataset), *(() if written else class_texts(dataset.present, descriptions))]
 
+    check = functools.partial(check_some_labels, support)
     if model:
-        dataset = load_data(support, like=model.preprocessing, labelled=False, decode=False)
+        check(dataset := load_data(support, like=model.preprocessing, labelled=False, decode=False))
     else:
-        dataset = read_for(support, encoder, request.precision, photos=True, more=more, labelled=False)
+        dataset = read_for(support, encoder, request.precision, photos=True, more=more, check=check, labelled=False)
     whole, dataset = dataset, labelled_rows(dataset, request.shot, request.seed, adding=False)
     if not model and is_unsettled(whole, support):
-        if keyword(support.concepts)[0] == "discover" and not whole.preprocessing.holds_images:
-            log.warning("Subsets are chosen by the support's labels, so its leave-one-out accuracy is too high.")
         # A batch is centred on all of its cells, as the queries' will be.
         scope = dataset if whole.batches is None else whole
         scope = settled(scope, support, dataset, dataset.present, request.precision, request.seed)
@@ -123,6 +131,18 @@ def _about_concepts(pipeline: Pipeline, dataset: Dataset, support: Data, earlier
     return {"extent": np.array([np.min(x, 0), np.max(x, 0)], np.float32)}
 
 
+def _chose_concepts(request: Request, pipeline: Pipeline, earlier: Fitted | None) -> bool:
+    """Whether the support's own labels chose the subsets of features, as they do where no model brings them."""
+    if earlier:
+        return earlier.review.to_dict().get("chose_concepts", False)
+    discovered = keyword(as_source(request.support).concepts)[0] == "discover"
+    return (
+        discovered
+        and not pipeline.preprocessing.holds_images
+        and not model_or_encoder(request.model, request.encoder)[0]
+    )
+
+
 def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
     """A classifier for the request's support, and for the `earlier` one's, which is not encoded again."""
     support, descriptions = request.support, read_descriptions(request.descriptions)
@@ -136,6 +156,7 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
     if earlier:
         pipeline = dataclasses.replace(earlier.pipeline, precision=request.precision)
         dataset = load_data(support, like=pipeline.preprocessing, labelled=False, decode=False)
+        check_some_labels(support, dataset)
         check_language(pipeline.preprocessing, dataset)
         dataset = labelled_rows(dataset, request.shot, request.seed, adding=True)
         earlier.check_keypoints(dataset, as_source(support))
@@ -165,7 +186,8 @@ def fitted_to(request: Request, earlier: Fitted | None = None) -> Fitted:
     kept |= _about_concepts(pipeline, dataset, support, earlier)
     blank = Fitted(pipeline, classes, descriptions, examples, **kept)
     if not pipeline.spec.is_zero_shot:
-        return tuned(dataclasses.replace(blank, names=encoded_names(pipeline, classes, descriptions, examples)))
+        blank = dataclasses.replace(blank, names=encoded_names(pipeline, classes, descriptions, examples))
+        return tuned(blank, _chose_concepts(request, pipeline, earlier))
     if earlier and not attributes and not request.descriptions:
         if classes != earlier.classes:
             raise InputError(

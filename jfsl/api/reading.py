@@ -9,8 +9,10 @@ from jfsl import registry, store
 from jfsl.consent import parts_of
 from jfsl.data import Data, Dataset, Wording, are_masks, check_wording, have_entities, load_data, read_dictionary
 from jfsl.errors import InputError, check_choice
+from jfsl.files import check_new
 from jfsl.plugins import is_own
 from jfsl.pretrained import for_tuning, is_vector_file, split_encoder, vector_source, with_pretrained
+from jfsl.results import check_workbooks
 from jfsl.source import USUAL_WORDS, Source, as_source
 
 More = Callable[[Dataset], Sequence[str]]
@@ -63,10 +65,12 @@ def _with_words(
     )
 
 
-def _for_concepts(source: Source, encoder: Any, precision: str, photos: bool, **reading: Any) -> Dataset:
+def _for_concepts(
+    source: Source, encoder: Any, precision: str, photos: bool, check: Callable[[Dataset], None], **reading: Any
+) -> Dataset:
     """Texts become a bag of words. Pictures stay files, until their concepts are settled."""
     names, own = split_encoder(encoder)
-    dataset = load_data(dataclasses.replace(source, image_size=None), decode=False, **reading)
+    check(dataset := load_data(dataclasses.replace(source, image_size=None), decode=False, **reading))
     form = dataset.preprocessing
     if form.content == "texts":
         if names not in ((), ("tfidf",), ("bow",)) or getattr(registry.ENCODERS.get(own), "reads_words", False):
@@ -109,35 +113,40 @@ def read_for(
     precision: str,
     *,
     photos: bool = False,
+    photo_files: bool = False,
     words: bool = False,
     more: More = lambda dataset: (),
+    check: Callable[[Dataset], None] = lambda dataset: None,
     **reading: Any,
 ) -> Dataset:
     """The data, marked with the pretrained or word encoders that `encoder` names. Texts always get some.
 
     Args:
         photos: with no `encoder`, images get a pretrained one too, and do not stay pixels.
+        photo_files: the same, but arrays of pixels stay as they are.
         words: the method reads words, whatever the encoder.
         more: further texts that the choice of encoder should suit.
+        check: refuses the data before an encoder is downloaded for it.
     """
     check_choice("precision", precision, registry.PRECISIONS)
     names, own = split_encoder(encoder)
     source = as_source(data)
     if source.concepts is not None and not words:
-        return _for_concepts(source, encoder, precision, photos, **reading)
+        return _for_concepts(source, encoder, precision, photos, check, **reading)
     entry = registry.ENCODERS.get(own) if isinstance(own, str) else None
     if words or (entry and entry.reads_words) or any(n in registry.POOLINGS or is_vector_file(n) for n in names):
-        dataset = load_data(data, decode=False, **reading)
+        check(dataset := load_data(data, decode=False, **reading))
         return _with_words(dataset, source, names, words or bool(entry and entry.reads_words), precision, more)
     check_wording(source, None)
-    by_default = photos and encoder is None
+    by_default = (photos or photo_files) and encoder is None
     if names or by_default:
         _check_no_size(source)
-    dataset = load_data(data, decode=not (names or by_default), **reading)
+    check(dataset := load_data(data, decode=not (names or by_default), **reading))
     form = dataset.preprocessing
     if form.content == "texts" and own == "identity" and not names:
         names = (registry.NGRAMS,)
-    if names or (form.content == "texts" and not (form.pretrained or form.words)) or (by_default and form.pixels):
+    pictured = by_default and (form.pixels if photos else form.content == "images")
+    if names or (form.content == "texts" and not (form.pretrained or form.words)) or pictured:
         dataset = with_pretrained(
             dataset, names, precision, more(dataset) if form.content == "texts" and not names else ()
         )
@@ -152,6 +161,8 @@ def check_new_file(out: Any, suffix: str | tuple[str, ...], overwrite: bool) -> 
     suffixes = (suffix,) if isinstance(suffix, str) else suffix
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise InputError(f"{path} must be the name of a file that ends in {' or '.join(suffixes)}.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Name another file, or replace it with --overwrite.")
+    if path.suffix.lower() == ".xlsx":
+        check_workbooks(path)
+    if not overwrite:
+        check_new(path)
     return path
