@@ -1,10 +1,13 @@
 """Table files as data frames whose index is the row number that the user sees."""
 
 import contextlib
+import csv
 import json
+import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Literal, TextIO
 
 import numpy as np
 import pandas as pd
@@ -21,6 +24,8 @@ from jfsl.text import shown
 # Given the column names, says which to keep as they were typed.
 Verbatim = Callable[[list[str]], Collection[str | None]]
 _TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
+_DECIMAL_POINT = re.compile(r"(?<![^;]) *[-+]?\d*\.(?:\d\d?|\d{4,}) *(?![^;\r\n])")  # a cell between semicolons
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # Excel's, for a control character or an underscore
 
 
 def known_names(source: Source, more: Iterable[str | None] = ()) -> set[str]:
@@ -46,6 +51,21 @@ def _even_rows(path: Path) -> Iterator[None]:
         ) from None
 
 
+def _quoting(text: str, separator: str, path: Path, row: int) -> Literal[0, 3]:
+    """pandas lets a stray quotation mark swallow rows. Between tabs, a file that has one is taken to quote nothing."""
+    ends = rf"{re.escape(separator)}\r\n"
+    opening = rf'"(?:(?<![^{ends}]")|(?<=[{ends}] "))'
+    for cell in re.finditer(rf'{opening}(?:[^"]++|"")*+(" *(?![^{ends}]))?', text):
+        if not cell[1]:
+            if separator == "\t":
+                return csv.QUOTE_NONE
+            raise InputError(
+                f"{path}, line {row + text.count('\n', 0, cell.start())}: a quotation mark opens a cell, but is never "
+                "closed at its end. Put the whole cell in quotation marks, and double those inside it."
+            )
+    return csv.QUOTE_MINIMAL
+
+
 def _delimited(source: Source, path: Path, verbatim: Verbatim, known: set[str]) -> pd.DataFrame:
     with text_file(source, path, newline="") as file:
         lines, filled = [], 0
@@ -59,16 +79,22 @@ def _delimited(source: Source, path: Path, verbatim: Verbatim, known: set[str]) 
             raise source.undecodable(path)
         _note_title(path, header)
         kept = set(verbatim(names))
-        file.seek(0)
-        for _ in range(end):
-            file.readline()
+
+        def below_header() -> TextIO:
+            file.seek(0)
+            for _ in range(end):
+                file.readline()
+            return file
+
+        quoting = _quoting(below_header().read(), separator, path, end + 1)
         with _even_rows(path):
             frame = pd.read_csv(
-                file,
+                below_header(),
                 sep=separator,
+                quoting=quoting,
                 names=range(len(names)),
                 dtype={i: object for i, name in enumerate(names) if name in kept},
-                decimal="," if separator == ";" else ".",
+                decimal="," if separator == ";" and not any(map(_DECIMAL_POINT.search, lines)) else ".",
                 index_col=False,
                 keep_default_na=False,
                 na_values=[""],
@@ -93,18 +119,23 @@ def _json_lines(source: Source, path: Path) -> pd.DataFrame:
     return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
 
 
+def _unescaped(cell: object) -> object:
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell) if isinstance(cell, str) else cell
+
+
 def _workbook(path: Path, known: set[str]) -> pd.DataFrame:
-    """The first sheet whose header has a known name, or else the first."""
+    """The first visible sheet whose header has a known name, or else the first."""
     with pd.ExcelFile(path, engine="openpyxl") as book:
 
         def cells(sheet: int | str, rows: int | None = None) -> pd.DataFrame:
             return pd.read_excel(book, sheet, header=None, nrows=rows, dtype=object, na_filter=False)
 
-        sheets = book.sheet_names
+        sheets = [each.title for each in book.book.worksheets if each.sheet_state == "visible"] or book.sheet_names
         fitting = (name for name in sheets if header_among(cells(name, FIRST_ROWS).to_numpy().tolist(), known).known)
         frame = cells(sheet := next(fitting, sheets[0]))
     if sheet != sheets[0]:
         log.warning(f"{path}: the sheet {sheet!r} is read, as the first with a header that jfsl knows.")
+    frame = frame.apply(lambda cells: pd.Series(map(_unescaped, cells), cells.index, object))
     frame = frame.mask(frame == "").dropna(how="all").rename(index=lambda row: row + 1)
     header = header_among(frame.head(FIRST_ROWS).to_numpy().tolist(), known)
     if not header.names:
@@ -125,7 +156,7 @@ def _ends_in_totals(frame: pd.DataFrame) -> bool:
         return False
     values = frame.map(str).apply(pd.to_numeric, errors="coerce").to_numpy(float)
     given = np.isfinite(values[-1])
-    return bool(given.any() and np.allclose(np.nansum(values[:-1, given], 0), values[-1, given], rtol=1e-3))
+    return bool(values[-1, given].any() and np.allclose(np.nansum(values[:-1, given], 0), values[-1, given], rtol=1e-3))
 
 
 def _data_rows(path: Path, frame: pd.DataFrame) -> pd.DataFrame:
@@ -133,6 +164,7 @@ def _data_rows(path: Path, frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.dropna(how="all")
     if frame.shape[1] > 1 and not pd.api.types.is_numeric_dtype(last := frame.iloc[:, -1]):
         alike = frame[[isinstance(cell, str) and cell.strip() == frame.columns[-1] for cell in last]]
+        alike = alike.map(lambda cell: cell.strip('\ufeff"') if isinstance(cell, str) else cell)  # A mark hides quotes.
         if again := [row for row, cells in alike.iterrows() if names_in(cells) == list(frame.columns)]:
             log.warning(f"{path}: row {again[0]} repeats the header. Such rows are left out.")
             frame = frame.drop(again)

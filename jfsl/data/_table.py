@@ -58,11 +58,13 @@ def _model_names(like: Preprocessing | None) -> tuple[str | None, ...]:
 
 
 def _check_header(source: Source, like: Preprocessing | None, frame: pd.DataFrame) -> None:
-    """Refuse a row above the header that is as wide as it, and so may be the header itself."""
+    """Refuse a row above the header that may be the header itself: one as wide as it, or above unknown names."""
     known = {name.casefold() for name in ("text", source.label_column or "label", *source.text_columns)}
     if known_names(source, _model_names(like)).isdisjoint(name.casefold() for name in frame.columns):
+        lone = [str(name).startswith("Unnamed: ") for name in frame] == [False, *[True] * (frame.shape[1] - 1)]
         for row, cells in frame.head(3).iterrows():
-            if any(isinstance(cell, str) and known & set(re.split("[,;]", cell.strip().casefold())) for cell in cells):
+            texts = [cell.strip().casefold() for cell in cells if isinstance(cell, str)]
+            if (lone and len(texts) > 1) or any(known & set(re.split("[,;]", text)) for text in texts):
                 raise InputError(f"{source.location}: the header seems to be row {row}. Remove what stands above it.")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
@@ -9,7 +10,7 @@ from jfsl.errors import InputError
 
 _MOST_ROWS = 2**20 - 1  # below the header
 _MOST_COLUMNS, _LONGEST_CELL = 2**14, 2**15 - 1
-_DIGITS = 11  # Excel shows a longer number with an exponent.
+_DIGITS = 8  # In a column of the usual width, Excel shows a longer number with an exponent.
 _NOT_XML = dict.fromkeys({*range(32), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF} - {9, 10, 13}, "\ufffd")
 
 
@@ -31,7 +32,7 @@ def _typed(value: Any) -> Any:
         raise InputError(
             f"A workbook's cell holds {_LONGEST_CELL:,} characters, not {len(value):,}. Write a .csv file."
         )
-    return value.translate(_NOT_XML) or None
+    return re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value.translate(_NOT_XML))  # Excel would read an escape.
 
 
 def write_workbook(file: BinaryIO, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -49,8 +50,9 @@ def write_workbook(file: BinaryIO, names: Sequence[str], rows: Iterable[Sequence
     def cell(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        text = WriteOnlyCell(sheet, value)
-        text.data_type, text.number_format = "s", "@"  # So it stays text when it is edited, too.
+        text = WriteOnlyCell(sheet, value or None)
+        text.data_type = "s" if value else "n"
+        text.number_format = "@"  # So it stays text when it is edited or filled in.
         return text
 
     for row in table:

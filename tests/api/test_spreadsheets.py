@@ -70,3 +70,19 @@ def test_a_row_without_text_keeps_its_place_and_gets_no_answer(tmp_path):
     sheet = jfsl.predict(support, queries, tmp_path / "a.csv", top_k=2, encoder="ngrams")
     assert sheet["label"] == [None, "物流"]
     assert (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()[1] == '"","","","","","a"'
+
+
+def test_a_hidden_sheet_and_excels_escapes_are_not_data(tmp_path):
+    book = openpyxl.load_workbook(workbook(tmp_path / "a.xlsx", [("text", "label"), ("old", "a"), ("older", "b")]))
+    for row in [("text", "label"), ("one", "x_x000D_\n"), ("two", "x")]:
+        (book["new"] if "new" in book else book.create_sheet("new")).append(row)
+    book.worksheets[0].sheet_state, book.active = "hidden", 1
+    book.save(tmp_path / "a.xlsx")
+    assert jfsl.load_data(tmp_path / "a.xlsx").classes == ("x",)
+
+
+def test_phone_numbers_escapes_and_cells_to_fill_in_are_text(tmp_path):
+    texts = ["13800138000", "img_x0041_b", "a_x000D_b"]
+    Sheet({"input": texts, "label": ["a", "b", ""]}).save(path := tmp_path / "a.xlsx")
+    assert {cell.number_format for row in openpyxl.load_workbook(path).active for cell in row} == {"@"}
+    assert jfsl.load_data(path, queries=True).x.tolist() == texts

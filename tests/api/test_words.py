@@ -69,7 +69,7 @@ def test_a_saved_model_classifies_new_classes_without_its_file_of_vectors(drp, t
     assert np.mean([row["label"] == label for row, label in zip(together.records(), labels, strict=True)]) > 0.9
     beside = jfsl.predict(fitted, [texts[0], "novel words " * 400, "", "?!"]).records()
     assert beside[0]["probability"] == pytest.approx(together.records()[0]["probability"], abs=1e-5)
-    assert all(0.3 < row["probability"] < 0.7 for row in beside[1:])
+    assert all(0.3 < row["probability"] < 0.7 for row in beside[1::2]) and beside[2]["label"] is None
 
 
 def test_texts_without_a_known_word_are_named(drp, caplog):

@@ -215,3 +215,34 @@ def test_a_space_that_does_not_break_makes_no_other_class(read, tmp_path):
     Image.new("L", (2, 2)).save(folder / "9.41\u202fAM.png")  # as macOS names a screenshot
     assert load_data(folder.parent).classes == ("lost card",)
     assert len(read("image,label\n9.41 AM.png,x\n", image_folder=folder)) == 1
+
+
+@pytest.mark.parametrize("texts", [['"my card is lost', "late", 'they said "no'], ['"Best" phone', "a", '"open']])
+def test_a_stray_quotation_mark_swallows_no_row(read, texts):
+    table = "text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in zip(texts, "xyz", strict=True))
+    assert read(table, "table.tsv").x.tolist() == texts
+    with pytest.raises(InputError, match="line 2: a quotation mark opens a cell"):
+        read(table.replace("\t", ","))
+
+
+def test_well_quoted_cells_between_tabs_keep_their_line_breaks(read):
+    assert read('text\tlabel\n"a ""b""\nc"\tx\n5" screen\t"y" \n').x.tolist() == ['a "b"\nc', '5" screen']
+
+
+def test_a_title_above_unknown_names_is_not_taken_for_the_header(tmp_path):
+    (tmp_path / "new.csv").write_text("March export,\nOrder,Comment\n1,my card is lost\n2,the parcel is late\n")
+    with pytest.raises(InputError, match="header seems to be row 2"):
+        load_data(tmp_path / "new.csv", queries=True)
+
+
+def test_joined_files_with_byte_order_marks_gain_no_class(read):
+    assert read('\ufeff"text","label"\r\n"a b","x"\r\n\ufeff"text","label"\r\n"c d","y"\r\n').classes == ("x", "y")
+
+
+def test_a_last_row_of_zeros_is_no_total(read):
+    assert len(read("text,label,flag\nhi there,greet,0\nbye now,bye,0\nadd these up,sum,0\n")) == 3
+
+
+def test_beside_decimal_points_a_comma_between_semicolons_is_unclear(read):
+    with pytest.raises(InputError, match="'1,200' is not a number for certain"):
+        read("a;b;label\n1,200;3.5;x\n950;4.5;y\n")
