@@ -28,7 +28,7 @@ def entries_of(runs: Sequence[Sequence[Model]], methods: Sequence[Method], encod
 
 def _plain_rivals(entries: Sequence[Entry]) -> list[Entry]:
     """The methods that these must be shown beside, on the same features, unless they are among them already."""
-    present, rivals = {(entry[0].spec.method, entry[0].model) for entry in entries}, []
+    present, rivals = {(entry[0].spec.method, entry[0].model) for entry in entries}, list[Entry]()
     for entry in entries:
         spec, model = entry[0].spec, entry[0].model
         if spec.entry.beside and (spec.entry.beside, model) not in present:

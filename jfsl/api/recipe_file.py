@@ -109,7 +109,9 @@ def with_recipe(request: Request, file: str | os.PathLike[str]) -> Request:
 def read_as_before(request: Request, recipe: Mapping[str, Any]) -> Request:
     """To resume a run: with those of its reading options that are left out, and that its model does not keep."""
     source, before = as_source(request.data), recipe.get("reading", {})
-    kept = {name: value for name in _NOT_IN_MODELS if isinstance(value := before.get(name), str) and value != CUSTOM}
+    kept: dict[str, Any] = {
+        name: value for name in _NOT_IN_MODELS if isinstance(value := before.get(name), str) and value != CUSTOM
+    }
     return dataclasses.replace(request, data=Source(source.location, **kept | reading_options(source)))
 
 

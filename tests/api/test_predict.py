@@ -117,7 +117,7 @@ def test_explanations_name_the_nearest_example_and_the_word_that_mattered(fitted
     assert copy.evidence[0][:3:2] == (queries[0], "example") and copy.evidence[0].weight == pytest.approx(1)
     for each, word in ((short, "Referee"), (long, "invoice")):
         assert next(evidence.name for evidence in each.evidence if evidence.kind == "word") == word
-    assert [each.label for each in explanations] == jfsl.predict(fitted, queries)["label"]
+    assert [copy.label, short.label, long.label, None] == jfsl.predict(fitted, queries)["label"]
     assert all(np.diff([evidence.weight for evidence in each.evidence]).max() <= 0 for each in explanations)
     assert {evidence.label for evidence in empty.evidence} == {empty.label}
     assert "\x1b" not in str(jfsl.explain(fitted, ["refund \x1b[2J"]))
