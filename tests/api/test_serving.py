@@ -10,6 +10,7 @@ import jfsl
 from jfsl import pretrained
 from jfsl.arguments import check_typed
 from jfsl.lexicon import Lexicon
+from jfsl.pretrained._load import _open
 from jfsl.pretrained._tokens import lone_lengths
 from tests.samples import assert_close
 
@@ -17,6 +18,7 @@ SUPPORT = ["rain and wind", "sun and rain", "a red card", "my new card"], ["sky"
 
 
 def test_after_one_query_none_of_any_length_compiles(compilations):
+    _open.cache_clear()  # Other tests may have dropped the programs of a model that is still open.
     classifier, texts = jfsl.FewShotClassifier().fit(*SUPPORT), ["rain card " * n for n in (1, 2, 5, 9, 20, 70, 400)]
     classifier.predict(["sun"])
     compilations.clear()
