@@ -123,9 +123,9 @@ def timed_training(
 
 
 def embed(name: str, examples: str, precision: str, out: str) -> float:
-    """The seconds for all examples, after a few have warmed the model up. The cache must be off."""
+    """The seconds for all examples, after half have warmed the model up. The cache must be off."""
     model, items = jfsl.pretrained.load(name, precision=precision), json.loads(Path(examples).read_text())
-    model.embed(items[::10])
+    model.embed(items[::2])
     began = time.perf_counter()
     np.save(out, model.embed(items))
     return time.perf_counter() - began

@@ -11,7 +11,7 @@ from experiments.speed.torch_device import DEVICE
 
 
 def embed(name: str, examples: str, precision: str, out: str) -> float:
-    """The seconds for all examples, after a few have warmed the model up. jfsl has downloaded it."""
+    """The seconds for all examples, after half have warmed the model up. jfsl has downloaded it."""
     items, dtype = json.loads(Path(examples).read_text()), getattr(torch, precision)
     if "dinov2" in name:
         from PIL import Image
@@ -29,7 +29,7 @@ def embed(name: str, examples: str, precision: str, out: str) -> float:
         from sentence_transformers import SentenceTransformer
 
         encode = SentenceTransformer(name, device=DEVICE, local_files_only=True).to(dtype).encode
-    encode(items[::10])
+    encode(items[::2])
     began = time.perf_counter()
     np.save(out, encode(items))
     return time.perf_counter() - began

@@ -13,7 +13,7 @@ _BATCH = 32
 
 
 def embed(name: str, examples: str, precision: str, out: str) -> float:
-    """The seconds for all texts, after a few have warmed the model up. Texts of about one length share a batch."""
+    """The seconds for all texts, after half have warmed the model up. Texts of about one length share a batch."""
     items = json.loads(Path(examples).read_text())
     tokenizer = PreTrainedTokenizerFast(tokenizer_file=hf_hub_download(name, "tokenizer.json"), pad_token="[PAD]")
     providers = [each for each in onnxruntime.get_available_providers() if each.startswith(("CUDA", "CPU"))]
@@ -30,7 +30,7 @@ def embed(name: str, examples: str, precision: str, out: str) -> float:
             parts.append(states.mean(1, where=batch["attention_mask"][..., None] > 0))
         return np.concatenate(parts)[np.argsort(order)]
 
-    encode(items[::10])
+    encode(items[::2])
     began = time.perf_counter()
     np.save(out, encode(items))
     return time.perf_counter() - began
