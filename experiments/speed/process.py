@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 # pip compiles what it installs. Where that was turned off, each side would otherwise spend its time on that.
@@ -20,6 +21,8 @@ class Measured(NamedTuple):
 
 def measure(*arguments: object, environment: Mapping[str, str] | None = None) -> Measured:
     """Run `python -m ARGUMENTS`."""
+    if sys.platform == "linux":  # A child would inherit this process's peak of memory.
+        Path("/proc/self/clear_refs").write_text("5")
     command, began = [sys.executable, "-m", *map(str, arguments)], time.perf_counter()
     variables = {**os.environ, **INSTALLED, "XLA_PYTHON_CLIENT_PREALLOCATE": "false", **(environment or {})}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=variables) as process:

@@ -51,7 +51,10 @@ def _cells(case: Path, work: Work, tunings: tuple[str, ...], turns: int, environ
             theirs = call("torch_training:step", case, work.method, tuning, environment=environment).output
             seconds[tuning].append(theirs["seconds"])
             # The second loss follows an update, so it checks the gradients and the optimiser too.
-            if not np.allclose(theirs["losses"], ours["losses"], rtol=3e-2 if gpus() else 5e-3):
+            # MAML's inner steps amplify rounding: weights that differ by 1e-5 move PyTorch's own second loss by 3%.
+            usual = 3e-2 if gpus() else 5e-3
+            allowed = usual, 5e-2 if work.method == "maml" else usual
+            if not (abs(np.divide(theirs["losses"], ours["losses"]) - 1) <= allowed).all():
                 raise SystemExit(f"{work}: PyTorch's first losses are {theirs['losses']}, and jfsl's {ours['losses']}.")
     own, *others = (1000 * statistics.median(values) for values in seconds.values())
     share = [f"{1000 * _conv4_operations(work) / own / matmul_limit():.0%}"] if work in CONV4.values() else []
