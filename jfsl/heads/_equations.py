@@ -82,6 +82,11 @@ def squared_distances(
     return jnp.maximum(jnp.add(*distance_terms(a, b, mask)), 0)
 
 
+def centred_distances(a: Float[Array, "m d"], b: Float[Array, "n d"]) -> Float[Array, "m n"]:
+    """|a_i - b_j|^2 for rows that are centred already. With no offset to take away, `b` is not copied in each call."""
+    return jnp.maximum(_squares(a)[:, None] - 2 * matmul(a, b.T) + _squares(b)[None], 0)
+
+
 def held_out_distances(z: Float[Array, "S d"], targets: Float[Array, "S N"]) -> Float[Array, "S N"]:
     """From each row to the class means of the others. Without one of its n rows, a mean is n / (n - 1) times as far."""
     counts = targets.sum(0, keepdims=True)

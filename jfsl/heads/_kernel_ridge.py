@@ -13,7 +13,6 @@ from jfsl.errors import check_count, check_positive, check_range
 from jfsl.heads import _equations as eq
 from jfsl.heads._base import Head, Output, no_variables
 from jfsl.heads._discriminant import Linear, discriminant, ranks_of
-from jfsl.heads._likeness import centred_distances
 from jfsl.heads._ridge import inverse_root, kernel_ridge_solve, landmark_ridge_solve
 from jfsl.heads._views import Frame, Rows, Views, arrange, join, mixes, search
 
@@ -103,7 +102,7 @@ def _tune(rows: Rows, names: Views, options: Settings, most: int) -> Settings:
 
 
 def _kernel(a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: Array) -> Float[Array, "m n"]:
-    return jnp.exp(-gamma / 2 * centred_distances(a, b))
+    return jnp.exp(-gamma / 2 * eq.centred_distances(a, b))
 
 
 def _plain(

@@ -21,12 +21,6 @@ class Neighbourhood(NamedTuple):
     used: Bool[Array, " R"]
 
 
-def centred_distances(a: Float[Array, "m d"], b: Float[Array, "n d"]) -> Float[Array, "m n"]:
-    """|a_i - b_j|^2 for rows in a `Frame`. With no offset to take away, `b` is not copied in each call."""
-    ours, theirs = (jnp.einsum("md,md->m", x, x, precision=jax.lax.Precision.HIGHEST) for x in (a, b))
-    return jnp.maximum(ours[:, None] - 2 * eq.matmul(a, b.T) + theirs[None], 0)
-
-
 def neighbourhood(support: Support, shared: Any = None) -> Neighbourhood:
     """`Words` have no distances, so the encoder `idf` stands in for them, here and for the queries of `likeness`."""
     if isinstance(support.features, Words):
@@ -39,5 +33,5 @@ def neighbourhood(support: Support, shared: Any = None) -> Neighbourhood:
 
 def likeness(around: Neighbourhood, features: PyTree[Array]) -> Float[Array, "Q R"]:
     """1 for the same features, 0 at the mean squared distance between two examples, and negative beyond."""
-    distances = centred_distances(join(around.frame.views(features), around.mix), around.points)
+    distances = eq.centred_distances(join(around.frame.views(features), around.mix), around.points)
     return jnp.where(around.used[None], 1 - distances / 2, eq.MASKED)
